@@ -1,0 +1,1 @@
+"""Image files: reading and writing them, and finding them in folders."""
