@@ -1,0 +1,1 @@
+"""Training: input pipelines, objectives, recipes, and the run that ties them together."""

@@ -1,0 +1,139 @@
+"""The input pipeline: NumPy batches for `fit`, on any backend.
+
+A batch depends on nothing but the seed and its number, so runs repeat and resume exactly,
+and every worker of a cluster sees the same data. Batches are always whole.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from itertools import chain
+from typing import Any, Self
+
+import keras
+import numpy as np
+from numpy.random import Generator
+
+from kdenoise.noise import Noise
+from kdenoise.process import cores
+from kdenoise.sources import Source, read_pairs, read_stacks
+from kdenoise.training.augment import restyle, turn
+from kdenoise.training.library import Library, hold, usual_channels
+
+
+class Patches(keras.utils.PyDataset):
+    """Batches of square patches, with new patches and new noise in every epoch."""
+
+    def __init__(self, library: Library, batch_size: int, seed: int, steps: int | None) -> None:
+        if batch_size < 1:
+            raise ValueError(f"batch_size must be at least 1; got {batch_size}")
+        super().__init__(workers=max(1, min(8, cores() // 2)))
+        self.library, self.channels = library, library.channels
+        self.batch_size, self.seed, self.steps = batch_size, seed, steps
+        self.first = 0  # the number of this epoch's first batch
+        self.advancing = True
+        self.packed = False
+
+    def sample(self, number: int, rng: Generator) -> np.ndarray:
+        """One sample's images, side by side on the channel axis."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.steps or math.ceil(len(self.library) / self.batch_size)
+
+    def __getitem__(self, index: int) -> Any:
+        step = self.first + index
+        rng = np.random.default_rng([self.seed, step])
+        numbers = range(step * self.batch_size, (step + 1) * self.batch_size)
+        batch = np.stack([self.sample(number, rng) for number in numbers])
+        return batch if self.packed else tuple(np.split(batch, 2, axis=-1))
+
+    def on_epoch_end(self) -> None:
+        self.first += len(self) * self.advancing
+
+    def window(self, first: int, steps: int) -> Self:
+        """Exactly these batches, each as one tensor, which `fit` needs on several machines."""
+        window = copy.copy(self)
+        window.first, window.steps, window.advancing, window.packed = first, steps, False, True
+        return window
+
+
+class SupervisedPatches(Patches):
+    """(noisy, clean) batches."""
+
+    def __init__(
+        self,
+        library: Library,
+        batch_size: int,
+        seed: int,
+        steps: int | None,
+        noise: Noise | None,
+        augment: bool,
+    ) -> None:
+        super().__init__(library, batch_size, seed, steps)
+        self.noise, self.augment = noise, augment
+
+    def sample(self, number: int, rng: Generator) -> np.ndarray:
+        patch = self.library.patch(number, self.seed, rng)
+        if self.augment:
+            patch = turn(patch, rng)
+        if self.noise is None:
+            return patch
+        if self.augment and self.noise.kind == "mixed":
+            patch = restyle(patch, rng)
+        return np.concatenate([self.noise(patch, rng), patch], axis=-1)
+
+
+def supervised_dataset(
+    clean: Source,
+    noise: str | None = None,
+    *,
+    noisy: Source | None = None,
+    patch_size: int = 100,
+    batch_size: int = 16,
+    channels: int | None = None,
+    clip: bool = True,
+    augment: bool = False,
+    adaptive: bool = False,
+    steps: int | None = None,
+    seed: int = 0,
+) -> SupervisedPatches:
+    """(noisy, clean) batches for `model.fit`, from synthetic noise or from pairs of images.
+
+    Args:
+        clean: A folder, a file, an array, or a list of them. Each plane of a stack is a sample.
+        noise: The noise to add, such as "gaussian:40" or "speckle:0-0.2"; see `add_noise`.
+        noisy: In place of `noise`: the noisy partners of `clean`, by file name or position.
+        patch_size: The side of the random square crops.
+        batch_size: Over all replicas together.
+        channels: 1 or 3. By default, what most of the images have.
+        clip: Keep synthetic noise between black and white.
+        augment: Turn and flip the patches.
+        adaptive: Use the adaptive pixel range, which `fast_unet` takes, and not the nominal one.
+        steps: Batches in an epoch. By default, about one pass over all pixels.
+        seed: The same seed gives the same batches.
+
+    >>> faces = np.zeros((8, 100, 100), np.uint8)
+    >>> noisy, clean = supervised_dataset(faces, "gaussian:40", batch_size=4)[0]
+    >>> noisy.shape
+    (4, 100, 100, 1)
+    """
+    if (noise is None) == (noisy is None):
+        raise ValueError("give either a noise to add or the noisy images, and not both")
+    recipe = None if noise is None else Noise.of(noise, clip=clip)
+    if noisy is None:
+        stacks, partners = hold(read_stacks(clean)), None
+        # Noise levels are stated against white, and 8-bit images have a known one.
+        adaptive = adaptive and any(stack.pixels.dtype != np.uint8 for stack in stacks)
+    else:
+        both = hold(chain.from_iterable(read_pairs(noisy, clean)))
+        stacks, partners = both[::2], both[1::2]
+    library = Library(
+        stacks,
+        patch_size=patch_size,
+        channels=channels or usual_channels(stacks),
+        adaptive=adaptive,
+        partners=partners,
+    )
+    return SupervisedPatches(library, batch_size, seed, steps, recipe, augment)

@@ -1,0 +1,119 @@
+"""N2BeC's batches: noisy patches, their blurs, and clean patches of other images."""
+
+from __future__ import annotations
+
+import copy
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from kdenoise.noise import Noise
+from kdenoise.sources import Source, read_stacks, stock_photos
+from kdenoise.training.augment import restyle, turn
+from kdenoise.training.datasets import Patches
+from kdenoise.training.library import Library, hold, usual_channels
+
+BLURS = ("gaussian", "median")
+_MARGIN = 15  # the paper blurs with a kernel of 31
+_KNOWN_NOISE = Noise.of("mixed", clip=False)
+
+
+def blurred_target(patch: np.ndarray, blur: str) -> np.ndarray:
+    size = 2 * _MARGIN + 1
+    if blur == "gaussian":
+        return cv2.GaussianBlur(patch, (size, size), 0).reshape(patch.shape)
+    # OpenCV takes a median this large of 8-bit pixels only.
+    low, step = patch.min(), max(float(np.ptp(patch)), 1e-12) / 255
+    levels = np.rint((patch - low) / step).astype(np.uint8)
+    return cv2.medianBlur(levels, size).reshape(patch.shape) * np.float32(step) + low
+
+
+def _detail(patch: np.ndarray) -> float:
+    """How much of a patch is picture: coarse contrast, against the fine contrast of noise."""
+    coarse = cv2.GaussianBlur(patch, (0, 0), 2).reshape(patch.shape)
+    fine = float(np.mean(np.square(patch - coarse)))
+    broad = cv2.blur(coarse, (15, 15)).reshape(patch.shape)
+    return (float(np.mean(np.square(coarse - broad))) + 1e-9) / (fine + 1e-9)
+
+
+class N2BeCPatches(Patches):
+    """Batches that hold X, Y_b and c on the channel axis; with rehearsal, c in known noise too."""
+
+    def __init__(
+        self,
+        noisy: Library,
+        clean: Library,
+        batch_size: int,
+        seed: int,
+        steps: int | None,
+        candidates: int,
+        rehearse: bool,
+    ) -> None:
+        super().__init__(noisy, batch_size, seed, steps)
+        self.clean, self.candidates, self.rehearse = clean, candidates, rehearse
+        self.blur, self.packed = BLURS[0], True
+
+    def prepared(self, blur: str, adaptive: bool) -> Self:
+        """The same data with a trainer's blur, in its denoiser's pixel range."""
+        data = copy.copy(self)
+        data.library, data.clean = self.library.in_range(adaptive), self.clean.in_range(adaptive)
+        data.blur = blur
+        return data
+
+    def sample(self, number: int, rng: Generator) -> np.ndarray:
+        numbers = range(number * self.candidates, (number + 1) * self.candidates)
+        options = [self.library.patch(n, self.seed, rng, _MARGIN) for n in numbers]
+        inner = np.s_[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+        noisy = min(options, key=lambda patch: _detail(patch[inner])) if options[1:] else options[0]
+        # Noisy patches keep their direction, because rain and stripes have one.
+        clean = turn(self.clean.patch(number, self.seed, rng), rng)
+        known = []
+        if self.rehearse:
+            clean = restyle(clean, rng)
+            known = [_KNOWN_NOISE(clean, rng)]
+        return np.concatenate(
+            [noisy[inner], blurred_target(noisy, self.blur)[inner], clean, *known], -1
+        )
+
+
+def n2bec_dataset(
+    noisy_images: Source,
+    clean_images: Source | None = None,
+    *,
+    patch_size: int = 64,
+    batch_size: int = 16,
+    channels: int | None = None,
+    candidates: int = 1,
+    rehearse: bool = False,
+    steps: int | None = None,
+    seed: int = 0,
+) -> N2BeCPatches:
+    """Batches for `N2BeC.fit`.
+
+    Args:
+        noisy_images: A folder, a file, an array, or a list of them. One image is enough, and
+            each plane of a stack is a sample.
+        clean_images: Any clean images, unrelated to those. By default, scikit-image's photos.
+        patch_size: The side of the random square crops.
+        batch_size: Over all replicas together.
+        channels: 1 or 3. By default, what most of the noisy images have.
+        candidates: Each noisy patch is the flattest of this many, so that less of the picture
+            is taken for noise. The paper has 1.
+        rehearse: Add the clean patches in `fast_unet`'s training noise, so that a denoiser
+            that starts from a preset keeps what it knows. The paper has none.
+        steps: Batches in an epoch. By default, the epochs of a `fit` share `total_steps`.
+        seed: The same seed gives the same batches.
+
+    >>> n2bec_dataset(np.zeros((80, 80), np.uint8), batch_size=2)[0].shape
+    (2, 64, 64, 3)
+    """
+    noisy = hold(read_stacks(noisy_images))
+    clean = hold(read_stacks(stock_photos() if clean_images is None else clean_images))
+    channels = channels or usual_channels(noisy)
+    libraries = [
+        Library(stacks, patch_size=patch_size, channels=channels, adaptive=True)
+        for stacks in (noisy, clean)
+    ]
+    return N2BeCPatches(libraries[0], libraries[1], batch_size, seed, steps, candidates, rehearse)

@@ -1,0 +1,164 @@
+"""What each architecture trains with: its data, its network, its objective and its optimiser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from kdenoise.architectures.n2bec_networks import build_noise_extractor
+from kdenoise.loading import BUILDERS, load
+from kdenoise.presets import default_preset
+from kdenoise.sources import Source
+from kdenoise.training.datasets import Patches, supervised_dataset
+from kdenoise.training.muon import FlatThenLinear, Muon
+from kdenoise.training.n2bec import N2BeC
+from kdenoise.training.n2bec_data import n2bec_dataset
+from kdenoise.training.supervised import Supervised, log_mse
+from kdenoise.traits import image_shape, is_adaptive
+
+SCRATCH, PRESET = "scratch", "preset"
+_AUTOENCODERS = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a run, but for its data and its budget."""
+
+    architecture: str
+    paper: bool
+    network: str
+    patch_size: int
+    batch_size: int
+    learning_rate: float | None = None  # None follows the length of the run
+    noise: str | None = None  # for clean images that come without noisy partners
+    start: str = SCRATCH
+    epochs: int | None = None  # the budget when none is given; None is ten minutes
+    blur: str = "gaussian"
+    clip: bool = True
+    seed: int = 0
+
+
+RECIPES = {
+    (recipe.architecture, "paper" if recipe.paper else "default"): recipe
+    for recipe in (
+        *(Recipe(name, False, name, 64, 16, noise="gaussian:40") for name in _AUTOENCODERS),
+        *(Recipe(n, True, n, 100, 200, 1e-3, "gaussian:40", epochs=40) for n in _AUTOENCODERS),
+        Recipe("fast_unet", False, "fast_unet", 64, 16, noise="mixed", start=PRESET),
+        Recipe("simple_unet", False, "simple_unet", 64, 16, noise="gaussian:0-50"),
+        Recipe("n2bec", False, "fast_unet", 64, 8, start=PRESET),
+        Recipe("n2bec", True, "simple_unet", 128, 16, 2e-4, epochs=1100),
+    )
+}
+
+
+def choose(architecture: str, name: str, **changes: Any) -> Recipe:
+    """A recipe of the table, with those of the changes that are not None."""
+    names = [recipe for owner, recipe in RECIPES if owner == architecture]
+    if not names:
+        known = ", ".join(dict.fromkeys(owner for owner, _ in RECIPES))
+        raise ValueError(f"the architecture must be one of {known}; got {architecture!r}")
+    if name not in names:
+        raise ValueError(f"the recipe of {architecture} is {' or '.join(names)}; got {name!r}")
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if architecture == "n2bec" and "noise" in changes:
+        raise ValueError("n2bec learns the noise of the noisy images, so it takes no noise to add")
+    if architecture != "n2bec" and "blur" in changes:
+        raise ValueError(f"blur is a setting of n2bec, not of {architecture}")
+    return replace(RECIPES[architecture, name], **changes)
+
+
+def starting_model(recipe: Recipe) -> keras.Model | None:
+    """The model that the user named to start from, if any."""
+    if recipe.start in (SCRATCH, PRESET):
+        return None
+    model = load(recipe.start)
+    if recipe.architecture not in ("n2bec", model.name):
+        raise ValueError(f"{recipe.start} is a {model.name}, not a {recipe.architecture}")
+    return model
+
+
+def dataset(
+    recipe: Recipe,
+    clean: Source | None,
+    noisy: Source | None,
+    channels: int | None,
+    start: keras.Model | None,
+) -> Patches:
+    shared: dict[str, Any] = {
+        "patch_size": recipe.patch_size,
+        "batch_size": recipe.batch_size,
+        "channels": image_shape(start)[2] if start else channels,
+        "seed": recipe.seed,
+    }
+    adaptive = is_adaptive(start) if start else recipe.network == "fast_unet"
+    if recipe.architecture == "n2bec":
+        if noisy is None:
+            raise ValueError("n2bec needs noisy images (--noisy)")
+        if not recipe.paper:
+            shared |= {"candidates": 4, "rehearse": adaptive and recipe.start != SCRATCH}
+        return n2bec_dataset(noisy, clean, **shared).prepared(recipe.blur, adaptive)
+    if clean is None:
+        raise ValueError(
+            f"{recipe.architecture} needs clean images (--clean); n2bec learns from noisy ones alone"
+        )
+    return supervised_dataset(
+        clean,
+        recipe.noise if noisy is None else None,
+        noisy=noisy,
+        clip=recipe.clip and not str(recipe.noise).startswith("mixed"),  # which clips by itself
+        augment=recipe.architecture not in _AUTOENCODERS,
+        adaptive=adaptive,
+        **shared,
+    )
+
+
+def network(recipe: Recipe, channels: int) -> keras.Model:
+    """The denoiser before training, where the user named none."""
+    if recipe.start == PRESET:
+        return load(default_preset(channels))
+    side = recipe.patch_size if recipe.paper else None
+    model = BUILDERS[recipe.network]((side, side, channels))
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.SeparableConv2D) and not recipe.paper:
+            # A random depthwise kernel blurs away what the pointwise one has yet to learn from.
+            kernel = 0.5 * layer.depthwise_kernel.numpy()
+            kernel[1, 1] += np.float32(1)
+            layer.depthwise_kernel.assign(kernel)
+    return model
+
+
+def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
+    if recipe.paper:
+        beta_1 = 0.5 if recipe.architecture == "n2bec" else 0.9
+        return keras.optimizers.Adam(recipe.learning_rate, beta_1=beta_1)
+    # Long runs do best with smaller steps, and trained weights with smaller ones still.
+    peak = (5e-3 if recipe.start == SCRATCH else 5e-4) * min(1, 2000 / total_steps) ** 0.3
+    return Muon(FlatThenLinear(recipe.learning_rate or peak, total_steps), weight_decay=0.03)
+
+
+def trainer(recipe: Recipe, denoiser: keras.Model, total_steps: int) -> keras.Model:
+    """A compiled model whose `fit`, on `Patches.window`, trains the denoiser."""
+    loss: Any = None
+    if recipe.architecture == "n2bec":
+        extractor = build_noise_extractor((None, None, image_shape(denoiser)[2]))
+        model = N2BeC(
+            denoiser,
+            extractor,
+            total_steps,
+            blur=recipe.blur,
+            **({} if recipe.paper else _N2BEC_DEFAULTS),
+        )
+    elif recipe.paper:  # on logits, so that a saturated pixel has a gradient on every backend
+        model = Supervised(keras.Model(denoiser.input, denoiser.get_layer("denoised").input))
+        loss = keras.losses.BinaryCrossentropy(from_logits=True)
+    else:
+        model, loss = Supervised(denoiser), log_mse
+    model.compile(_optimizer(recipe, total_steps), loss)
+    model.optimizer.build(model.trainable_variables)
+    return model
+
+
+_N2BEC_DEFAULTS: dict[str, Any] = {"warm_start": True, "split": (500, 500, 100)}
