@@ -1,0 +1,3 @@
+from kdenoise.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,128 @@
+"""`denoise`: array, to the model's range, to tiles, through the network, and back."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+
+from kdenoise.axes import ChannelAxis, Layout, drop_equal_channels, planes
+from kdenoise.presets import default_preset
+from kdenoise.ranges import PixelRange, check_pixels
+from kdenoise.runners import Model, Runner, runner_for
+from kdenoise.tiling import WHOLE, Tile, tiles
+
+_BATCH_PIXELS = 50_000  # small planes run together, but not past what the caches hold
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """One tile of one plane, and where its result goes."""
+
+    plane: np.ndarray
+    result: np.ndarray
+    tile: Tile
+    range: PixelRange
+
+
+@overload
+def denoise(image: np.ndarray, model: Model | None = None, **options: Any) -> np.ndarray: ...
+@overload
+def denoise(
+    image: Sequence[np.ndarray], model: Model | None = None, **options: Any
+) -> list[np.ndarray]: ...
+def denoise(  # type: ignore[misc]
+    image: np.ndarray | Sequence[np.ndarray],
+    model: Model | None = None,
+    *,
+    strength: float = 1.0,
+    channel_axis: ChannelAxis = "auto",
+    device: str = "auto",
+) -> np.ndarray | list[np.ndarray]:
+    """Return a denoised copy of an image, with the same shape, dtype and units.
+
+    Args:
+        image: Integers or floats of any size, in RGB order; a stack; or a list of images.
+            With the default model, floats may be on any scale. Alpha is left as it is.
+        model: A preset's name, a `.keras` file or a Keras model. By default,
+            `fast_unet.gray` or `fast_unet.color`, whichever suits the image.
+        strength: The share of the noise to remove, from 0 to 1. 0.8 keeps some grain.
+        channel_axis: As in scikit-image: the axis of the channels, or None for gray planes.
+            By default, a last axis of at most 4 is channels, and other axes stack planes.
+        device: "gpu" runs presets through Keras on a GPU, and "cpu" keeps Keras models off it.
+
+    >>> noisy = np.random.default_rng(0).normal(100, 20, (64, 64)).astype(np.uint8)
+    >>> bool(denoise(noisy).std() < 4)
+    True
+    """
+    if isinstance(image, str | os.PathLike):
+        raise ValueError(f"denoise takes arrays, and denoise_files takes paths; got {image!r}")
+    many = isinstance(image, list | tuple) and all(np.ndim(each) >= 2 for each in image)
+    arrays = [np.asarray(each) for each in image] if many else [np.asarray(image)]
+    for array in arrays:
+        check_pixels(array)
+    images = [(array, Layout.of(array.shape, channel_axis)) for array in arrays]
+    results = denoise_laid_out(images, model, strength, device)
+    return results if many else results[0]
+
+
+def check_strength(strength: float) -> None:
+    if not 0 <= strength <= 1:
+        raise ValueError(f"strength must be from 0 to 1; got {strength!r}")
+
+
+def denoise_laid_out(
+    images: Sequence[tuple[np.ndarray, Layout]], model: Model | None, strength: float, device: str
+) -> list[np.ndarray]:
+    """`denoise`, for checked arrays whose axes are known."""
+    check_strength(strength)
+    chosen = None if model is None else runner_for(model, device)
+    results = [np.array(array, order="C", subok=False) for array, _ in images]
+    groups: dict[tuple[Runner, tuple[int, ...]], list[_Piece]] = defaultdict(list)
+    for (array, layout), result in zip(images, results, strict=True):
+        for stack, target in zip(layout.stacks(array), layout.stacks(result), strict=True):
+            stack = drop_equal_channels(stack)
+            runner = chosen or runner_for(default_preset(stack.shape[-1]), device)
+            for piece in _pieces(stack, target, runner):
+                groups[runner, piece.plane[piece.tile.source].shape].append(piece)
+    for (runner, (height, width, _)), pieces in groups.items():
+        count = max(1, _BATCH_PIXELS // (height * width))
+        for start in range(0, len(pieces), count):
+            _run(pieces[start : start + count], runner, strength)
+    return results
+
+
+def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner) -> Iterator[_Piece]:
+    height, width, channels = stack.shape[-3:]
+    if channels == 3 and runner.channels == 1:
+        for one in (np.s_[..., channel : channel + 1] for channel in range(3)):
+            yield from _pieces(stack[one], target[one], runner)
+        return
+    pixel_range = PixelRange.of(stack, runner.adaptive)  # one for all planes, so none flickers
+    grid = [WHOLE]
+    if height * width > runner.pixels:
+        reach = runner.reach(runner.channels or channels)
+        grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=runner.stride)
+    for plane, result in zip(planes(stack), planes(target), strict=True):
+        yield from (_Piece(plane, result, tile, pixel_range) for tile in grid)
+
+
+def _run(pieces: list[_Piece], runner: Runner, strength: float) -> None:
+    inputs = [piece.range.to_model(piece.plane[piece.tile.source]) for piece in pieces]
+    batch = np.stack(inputs) if inputs[1:] else inputs[0][None]
+    if batch.shape[-1] == 1 and runner.channels == 3:
+        changes = runner.network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
+    else:
+        changes = runner.network(batch)
+    if not np.isfinite(changes.sum()):
+        raise ValueError("the model returned NaN or Inf; its weights may be damaged")
+    changes -= batch
+    if strength != 1:
+        changes *= strength
+    for piece, change in zip(pieces, changes, strict=True):
+        window = piece.tile.target
+        piece.result[window] = piece.range.apply(piece.plane[window], change[piece.tile.inner])
