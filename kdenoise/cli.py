@@ -57,8 +57,8 @@ def _evaluate(as_json: bool = False, model: str | None = None, **options: Any) -
     return 0
 
 
-def _export(**options: Any) -> int:
-    print(kdenoise.export(**{"overwrite": False} | options))
+def _export(model: str, path: str, overwrite: bool = False) -> int:
+    print(kdenoise.export(model, path, overwrite=overwrite))
     return 0
 
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from kdenoise.files.atomic import refuse_existing, replacing
+from kdenoise.freezing import freeze, signature
 from kdenoise.loading import as_denoiser
 from kdenoise.traits import image_shape
 
@@ -25,7 +25,7 @@ def export(
     *,
     overwrite: bool = True,
 ) -> Path:
-    """Write a model as LiteRT (`.tflite`), `.onnx`, `.keras`, or, with no suffix, a SavedModel.
+    """Write a model as LiteRT (`.tflite`), `.onnx`, `.keras`, or else a SavedModel folder.
 
     The export takes `noisy` and returns `denoised`: float32 from 0 to 1, of shape
     (batch, height, width, channels), with any batch and, for our networks, any sides.
@@ -39,13 +39,11 @@ def export(
     'faces.tflite'
     """
     path = Path(path)
-    write = _WRITERS.get(path.suffix.lower())
-    if write is None:
-        if path.suffix[1:2].isalpha():
-            raise ValueError(
-                f"an export is a .tflite, .onnx or .keras file, or a SavedModel folder; got {path}"
-            )
-        write = _saved_model
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(
+            f"an export is a .tflite, .onnx or .keras file, or a SavedModel folder; got {path}"
+        )
+    write = _WRITERS.get(path.suffix.lower(), _saved_model)
     if path.exists() and not _replaceable(path, folder=write is _saved_model):
         raise FileExistsError(f"{path} exists and is not an earlier export; choose another path")
     refuse_existing(path, overwrite)
@@ -63,26 +61,20 @@ def _replaceable(path: Path, folder: bool) -> bool:
     return not names or ("saved_model.pb" in names and not others)
 
 
-def _frozen(model: keras.Model) -> tuple[Any, list[tf.TensorSpec]]:
-    """The model as a function with constant weights, which TensorFlow 2.6 can also run."""
+def _serving(model: keras.Model) -> tuple[Any, Any]:
+    """The frozen model as a function that returns a tensor, and as one that names it."""
     if keras.backend.backend() != "tensorflow":
         raise ValueError("this export needs Keras's TensorFlow backend; .keras works on any")
-    signature = [tf.TensorSpec((None, *image_shape(model)), tf.float32, name="noisy")]
-    traced = tf.function(lambda noisy: tf.cast(model(noisy, training=False), tf.float32))
-    constant = convert_variables_to_constants_v2(traced.get_concrete_function(*signature))
-    return lambda noisy: constant(noisy)[0], signature
-
-
-def _by_name(function: Any, signature: list[tf.TensorSpec]) -> Any:
-    return tf.function(lambda noisy: {"denoised": function(noisy)}, input_signature=signature)
+    shape = image_shape(model)
+    serve = tf.function(freeze(model, shape), input_signature=signature(shape))
+    named = tf.function(lambda noisy: {"denoised": serve(noisy)}, input_signature=signature(shape))
+    return serve, named
 
 
 def _saved_model(model: keras.Model, path: Path) -> None:
-    function, signature = _frozen(model)
     module = tf.Module()
-    module.serve = tf.function(function, input_signature=signature)
-    signatures = dict.fromkeys(("serve", "serving_default"), _by_name(module.serve, signature))
-    tf.saved_model.save(module, str(path), signatures=signatures)
+    module.serve, named = _serving(model)
+    tf.saved_model.save(module, str(path), dict.fromkeys(("serve", "serving_default"), named))
 
 
 def _litert(model: keras.Model, path: Path) -> None:
@@ -97,14 +89,14 @@ def _onnx(model: keras.Model, path: Path) -> None:
         raise ModuleNotFoundError('ONNX export needs the onnx extra: pip install ".[onnx]"')
     import tf2onnx
 
-    function, signature = _frozen(model)
-    named = _by_name(function, signature)
-    tf2onnx.convert.from_function(named, signature, opset=17, output_path=str(path))
+    _, named = _serving(model)
+    tf2onnx.convert.from_function(named, named.input_signature, opset=17, output_path=str(path))
 
 
 def _keras(model: keras.Model, path: Path) -> None:
     model.save(path)
 
 
+_OTHER_FORMATS = (".h5", ".hdf5", ".pb", ".pt", ".pth", ".lite", ".litert", ".zip")
 _SAVED_MODEL_FILES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 _WRITERS = {".tflite": _litert, ".onnx": _onnx, ".keras": _keras}

@@ -10,14 +10,13 @@ from pathlib import Path
 
 from kdenoise.denoising import check_strength, denoise_laid_out
 from kdenoise.files.atomic import refuse_existing
+from kdenoise.files.folders import Location
 from kdenoise.files.formats import check_fit, read_pictures, write_pictures
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
 from kdenoise.presets import default_preset
 from kdenoise.ranges import check_pixels
 from kdenoise.runners import Model, runner_for
-
-Location = str | os.PathLike[str]
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 import zlib
 from contextlib import nullcontext
@@ -17,37 +18,27 @@ from kdenoise.runners import Model, Runner
 from kdenoise.tiling import Network, blend, measure_reach, pad_to, round_up
 from kdenoise.traits import image_shape, is_adaptive, total_stride
 
+_compiling = threading.Lock()
+
 
 class _Compiled:
-    """One model's compiled function. It follows the model's weights, and lets the model go."""
+    """A model's compiled function, for the weights that it has now. It does not keep the model."""
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, model: keras.Model, checksum: int) -> None:
         denoiser = as_denoiser(model)
         self.height, self.width, self.channels = image_shape(denoiser)
         self.stride, self.pads_itself = total_stride(denoiser)
-        self.adaptive = is_adaptive(denoiser)
+        self.adaptive, self.checksum = is_adaptive(denoiser), checksum
         self.denoiser = weakref.proxy(model) if denoiser is model else denoiser
-        self.is_copy = denoiser is not model
-        self.checksum: int | None = None
-        self.function = cache(self._compile)
+        self.function, self.reach = cache(self._compile), cache(self._measure)
 
     def _compile(self, channels: int) -> Network:
         if keras.backend.backend() != "tensorflow":
             return self.denoiser.predict_on_batch
-        import tensorflow as tf
+        from kdenoise.freezing import freeze
 
-        signature = [tf.TensorSpec((None, self.height, self.width, channels), tf.float32)]
-        return tf.function(
-            lambda x: self.denoiser(x, training=False), input_signature=signature, autograph=False
-        )
-
-    def follow(self, model: keras.Model) -> None:
-        weights = getattr(model, "denoiser", model).get_weights()
-        checksum = zlib.crc32(b"".join(weight.tobytes() for weight in weights))
-        if checksum != self.checksum:
-            if self.is_copy:
-                self.denoiser.set_weights(weights)
-            self.checksum, self.reach = checksum, cache(self._measure)
+        with _compiling:
+            return freeze(self.denoiser, (self.height, self.width, channels))
 
     def _measure(self, channels: int) -> int:
         if self.height or self.width:  # its own tiles fade into each other; keep a tile's room
@@ -84,16 +75,16 @@ def keras_runner(model: Model, device: str) -> Runner:
     if device == "gpu" and not keras.distribution.list_devices("gpu"):
         raise ValueError('found no GPU; it needs its driver and pip install ".[gpu]"')
     if isinstance(model, os.PathLike):
-        status = os.stat(model)
+        status = Path(model).stat()
         model = _loaded(Path(model).absolute(), (status.st_mtime_ns, status.st_size))
     elif isinstance(model, str):
         model = _loaded(model, None)
     elif not isinstance(model, keras.Model):
         raise ValueError(f"model must be a preset's name, a path or a keras.Model; got {model!r}")
-    if model not in _compiled:
-        _compiled[model] = _Compiled(model)
+    checksum = zlib.crc32(b"".join(weight.tobytes() for weight in model.get_weights()))
+    if model not in _compiled or _compiled[model].checksum != checksum:
+        _compiled[model] = _Compiled(model, checksum)
     compiled = _compiled[model]
-    compiled.follow(model)
 
     def network(batch: np.ndarray, _keep_alive: keras.Model = model) -> np.ndarray:
         with nullcontext() if device == "auto" else keras.device(f"{device}:0"):

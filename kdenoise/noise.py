@@ -111,7 +111,7 @@ def _mixed(image: np.ndarray, sigma: float, rng: Generator) -> np.ndarray:
     else:
         noisy = _gaussian(image, sigma * rng.beta(1.3, 2.1), rng)
     if rng.random() < 0.04:  # noise on one side of a line only
-        rows, columns = np.ogrid[-1 : 1 : image.shape[0] * 1j, -1 : 1 : image.shape[1] * 1j]  # type: ignore[misc]
+        rows, columns = np.ogrid[-1 : 1 : image.shape[0] * 1j, -1 : 1 : image.shape[1] * 1j]
         side = rng.normal() * rows + rng.normal() * columns > rng.normal(0, 0.3)
         noisy = np.where(side[..., None], noisy, image)
     return np.round(np.clip(noisy, 0, 1) * 255) / 255 if rng.random() < 0.4 else noisy

@@ -36,9 +36,9 @@ class Runner:
 
     @property
     def pixels(self) -> int:
-        """The most to run at once, for about half a GiB of activations."""
+        """The most to run at once, for a few hundred MiB of activations."""
         # `fast_unet` holds no features at full resolution, as other networks do.
-        return 1_500_000 if self.adaptive else 300_000
+        return 800_000 if self.adaptive else 300_000
 
 
 class _LiteRT:

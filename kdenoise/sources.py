@@ -13,11 +13,10 @@ import cv2
 import numpy as np
 
 from kdenoise.axes import Layout
-from kdenoise.files.folders import image_files, paired_files
+from kdenoise.files.folders import Location, image_files, paired_files
 from kdenoise.files.formats import read_pictures
 from kdenoise.ranges import cast, check_pixels, fits_nominal, to_unit, white
 
-Location = str | os.PathLike[str]
 Source = Location | np.ndarray | Sequence[Location | np.ndarray]
 
 # The photographs that are inside scikit-image's wheel.

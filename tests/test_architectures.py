@@ -4,6 +4,7 @@ import pytest
 from conftest import SAVED
 
 import kdenoise
+from kdenoise.copies import for_inference, for_training
 from kdenoise.loading import BUILDERS, as_denoiser
 
 PARAMETERS = {"ae": 29626, "sep_ae": 14910, "dual_ae": 81052, "dual_sep_ae": 51595}
@@ -97,3 +98,14 @@ def test_matches_tensorflow_2_6_under_the_papers_recipe():
     np.testing.assert_allclose(history["loss"], old["losses"], atol=1e-5)
     stepped = np.concatenate([weight.ravel() for weight in model.get_weights()])
     np.testing.assert_allclose(stepped, old["stepped"], atol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "factorized"), [(1, False), (3, False), (1, True)])
+def test_the_fast_copy_computes_the_same(channels, factorized):
+    model = kdenoise.build_dual_sep_ae((None, None, channels), factorized=factorized)
+    rng = np.random.default_rng(0)
+    model.set_weights([rng.normal(0, 0.15, weight.shape) for weight in model.weights])
+    x = random(2, 21, 30, channels)
+    assert np.std(model(x)) > 0.002
+    for copy in (for_inference(model), for_training(model, mixed=False)):
+        np.testing.assert_allclose(copy(x), model(x), atol=1e-5)

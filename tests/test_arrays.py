@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import keras
 import numpy as np
 import pytest
-from conftest import db, tiny_unet
+from conftest import db, python, tiny_unet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -249,3 +249,14 @@ def test_threads(noisy_gray, model):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda image: denoise(image, model), images))
     np.testing.assert_equal(results, [denoise(image, model) for image in images])
+
+
+def test_one_image_avoids_the_reference_kernel_of_onednn(monkeypatch):
+    for name, value in {
+        "TF_ENABLE_ONEDNN_OPTS": 1,
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "ONEDNN_VERBOSE": 1,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    script = "import kdenoise as k; k.denoise([[0, 1], [2, 3]], k.build_fast_unet((None, None, 1)))"
+    assert "convolution,ref:" not in python("-c", script).stdout

@@ -1,4 +1,4 @@
-"""Files keep what they hold. Another library than the one that kdenoise uses checks where it can."""
+"""Files keep what they hold. Where it can, a second library does the checking."""
 
 import struct
 import zlib

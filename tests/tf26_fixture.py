@@ -1,4 +1,4 @@
-"""Record `dual_sep_ae` under the paper's own TensorFlow, for `test_architectures.py` to hold ours to.
+"""Record `dual_sep_ae` under the paper's own TensorFlow, for a test to hold ours to.
 
     python3.9 -m venv tf26 && tf26/bin/pip install tensorflow==2.6.5 keras==2.6.0
     tf26/bin/python tests/tf26_fixture.py

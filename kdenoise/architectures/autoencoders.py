@@ -116,3 +116,8 @@ def both_outputs(model: keras.Model) -> keras.Model:
     """For a dual autoencoder in its any-size form, a model that returns each half's image."""
     first = Crop(_MARGIN)([model.get_layer("first_output").output, model.input])
     return keras.Model(model.input, [first, model.output])
+
+
+def is_autoencoder(model: keras.Model) -> bool:
+    """Whether one of these builders made the model."""
+    return {"first_encoder_1", "first_decoder_3"} <= {layer.name for layer in model.layers}

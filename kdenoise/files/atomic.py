@@ -20,7 +20,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and path.is_dir():
             path.rename(scratch / f"{path.name}.old")
-        os.replace(draft, path)
+        draft.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from kdenoise.files.formats import is_image
 
+Location = str | os.PathLike[str]
+
 
 def visible_files(folder: Path) -> list[Path]:
     """Every file in a folder and its subfolders, in order, but for hidden ones."""

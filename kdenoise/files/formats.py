@@ -50,7 +50,7 @@ def is_image(path: Path) -> bool:
 def check_suffix(path: Path) -> None:
     if not is_image(path):
         raise ValueError(
-            f"{path} is not named as an image that kdenoise handles: PNG, JPEG, TIFF, WebP, BMP, PNM"
+            f"{path} is not named as an image; the formats are PNG, JPEG, TIFF, WebP, BMP, PNM"
         )
 
 

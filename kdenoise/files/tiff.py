@@ -84,10 +84,8 @@ def _picture(
         settings |= {"photometric": "palette", "colormap": page.colormap}
     if file.is_imagej or page.compression == COMPRESSION.NONE:  # ImageJ reads one raw block
         settings |= {"compression": None, "predictor": None}
-    if file.is_imagej:  # its binary metadata follows the file's byte order
-        settings["byteorder"] = file.byteorder
-    if file.is_bigtiff:
-        settings["bigtiff"] = True
+    # ImageJ's binary metadata follows the file's byte order.
+    container = {"bigtiff": file.is_bigtiff, "byteorder": file.byteorder if file.is_imagej else "<"}
 
     per_inch = _PER_INCH.get(RESUNIT(page.resolutionunit))
     level = 2**page.bitspersample - 1
@@ -100,12 +98,12 @@ def _picture(
         xmp=page.tags.valueof(_XMP),
         dpi=(page.resolution[0] * per_inch, page.resolution[1] * per_inch) if per_inch else None,
         white=level if reduced and page.photometric != PHOTOMETRIC.PALETTE else None,
-        native={"TIFF": settings},
+        native={"TIFF": settings, "TIFF file": container},
     )
 
 
 def _settings(picture: Picture) -> dict[str, Any]:
-    """The arguments of `TiffWriter.write`, and those of `TiffWriter` itself."""
+    """The arguments of `TiffWriter.write`."""
     axes = picture.layout.axes
     settings: dict[str, Any] = {
         "photometric": "rgb" if picture.layout.rgb else "minisblack",
@@ -130,13 +128,12 @@ def _settings(picture: Picture) -> dict[str, Any]:
 def write(file: IO[bytes], pictures: list[Picture]) -> None:
     pictures = [p if "TIFF" in p.native else p.full_range() for p in pictures]
     settings = [_settings(picture) for picture in pictures]
-    order = [each.pop("byteorder", "<") for each in settings][0]
-    big = any([each.pop("bigtiff", False) for each in settings])
-    big |= sum(p.pixels.nbytes for p in pictures) > 2**32 - 2**25
-    exif = None if big else pictures[0].exif
+    container = {"bigtiff": False, **pictures[0].native.get("TIFF file", {})}
+    container["bigtiff"] |= sum(picture.pixels.nbytes for picture in pictures) > 2**32 - 2**25
+    exif = None if container["bigtiff"] else pictures[0].exif
     if exif:
         settings[0]["extratags"] = [*settings[0]["extratags"], *tiff_exif.tags(exif)]
-    with tifffile.TiffWriter(file, bigtiff=big, byteorder=order) as writer:
+    with tifffile.TiffWriter(file, **container) as writer:
         for picture, each in zip(pictures, settings, strict=True):
             writer.write(picture.limited(), **each)
     if exif:

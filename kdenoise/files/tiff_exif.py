@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import struct
+from pathlib import Path
 from typing import IO, Any
 
 import tifffile
@@ -30,7 +31,7 @@ def read(file: tifffile.TiffFile) -> bytes | None:
     if file.is_bigtiff or not any(code in file.pages.first.tags for code in _TEXT + _DIRECTORIES):
         return None
     source, exif = Image.Exif(), Image.Exif()
-    with open(file.filehandle.path, "rb") as handle:
+    with Path(file.filehandle.path).open("rb") as handle:
         source.load_from_fp(handle)
         exif.update({code: source[code] for code in _TEXT if code in source})
         exif.update({code: _directory(source, code) for code in _DIRECTORIES if code in source})
@@ -38,7 +39,7 @@ def read(file: tifffile.TiffFile) -> bytes | None:
 
 
 def tags(exif: bytes) -> list[tuple[Any, ...]]:
-    """Extra tags for the first page: the text, and a stand-in numbered just below each directory."""
+    """Tags for the first page: the text, and a stand-in numbered just below each directory."""
     parsed = _parse(exif)
     text = [(int(code), 2, 0, str(parsed[code]).encode(), True) for code in _TEXT if code in parsed]
     return text + [(code - 1, 4, 1, 0, True) for code in _DIRECTORIES if code in parsed]

@@ -68,19 +68,5 @@ def has_bfloat16() -> bool:
         details = map(tf.config.experimental.get_device_details, gpus)
         return all(each.get("compute_capability", (0, 0)) >= (8, 0) for each in details)
     cpu = Path("/proc/cpuinfo")
-    one_dnn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    one_dnn = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1") == "1"  # on by default for such CPUs
     return one_dnn and cpu.exists() and "avx512_bf16" in cpu.read_text()
-
-
-def working_copy(model: keras.Model, mixed: bool) -> keras.Model:
-    """A copy to train. If `mixed`, it computes in bfloat16, but for the layers that touch pixels."""
-
-    def copy(layer: keras.Layer) -> keras.Layer:
-        config = layer.get_config()
-        if mixed and all(t.shape[-1] > 3 for t in keras.tree.flatten([layer.input, layer.output])):
-            config["dtype"] = "mixed_bfloat16"
-        return type(layer).from_config(config)
-
-    clone = keras.models.clone_model(model, clone_function=copy)
-    clone.set_weights(model.get_weights())
-    return clone

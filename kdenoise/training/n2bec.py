@@ -85,7 +85,7 @@ class N2BeC(Trainer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        channels = {image_shape(denoiser)[2], image_shape(extractor)[2]} - {None}
+        channels = set(filter(None, (image_shape(denoiser)[2], image_shape(extractor)[2])))
         for holds, rule, value in (
             (total_steps >= 1, "total_steps must be at least 1", total_steps),
             (len(split) == 3 and min(split) >= 0 < sum(split[:2]), "split needs 3 lengths", split),

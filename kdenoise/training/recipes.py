@@ -102,7 +102,7 @@ def dataset(
         return n2bec_dataset(noisy, clean, **shared).prepared(recipe.blur, adaptive)
     if clean is None:
         raise ValueError(
-            f"{recipe.architecture} needs clean images (--clean); n2bec learns from noisy ones alone"
+            f"{recipe.architecture} needs clean images (--clean); only n2bec does without"
         )
     return supervised_dataset(
         clean,

@@ -17,6 +17,7 @@ import keras
 import numpy as np
 from tqdm.auto import tqdm
 
+from kdenoise.copies import for_training
 from kdenoise.files.atomic import refuse_existing, replacing
 from kdenoise.loading import as_denoiser
 from kdenoise.sources import Source
@@ -113,7 +114,7 @@ def train(
 
         def fresh_trainer(total_steps: int) -> keras.Model:
             keras.utils.set_random_seed(seed)
-            return recipes.trainer(plan, devices.working_copy(model, mixed), total_steps)
+            return recipes.trainer(plan, for_training(model, mixed), total_steps)
 
         settings = asdict(plan) | budget | {"data": _fingerprint(data)}
         arrays, progress = _resume(path, settings, overwrite)
@@ -210,15 +211,13 @@ def _fit(
             history = trainer.fit(batches, shuffle=False, verbose=0, callbacks=[tick]).history
             logs = {name: float(np.mean(values)) for name, values in history.items()}
             arrays = checkpoint.state(trainer)
-            if not all(np.isfinite(array).all() for array in (logs["loss"], *arrays)):
+            if not (math.isfinite(logs["loss"]) and all(np.isfinite(a).all() for a in arrays)):
                 kept = (
                     f"The checkpoint of step {progress.step} is kept. "
                     if path and progress.step
                     else ""
                 )
-                raise FloatingPointError(
-                    f"the loss became NaN after step {progress.step}. {kept}Try a lower learning rate"
-                )
+                raise FloatingPointError(f"the loss became NaN. {kept}Try a lower learning rate")
             progress.step += len(batches)
             model.set_weights(trainer.denoiser.get_weights())
             logs |= score()

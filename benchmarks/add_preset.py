@@ -1,0 +1,64 @@
+"""Ship a trained model as a preset, or replace a preset's weights.
+
+    python benchmarks/add_preset.py dual_sep_ae.speckle mine.keras \\
+        --purpose "..." --data "..." --terms "..." --command "kdenoise train ..."
+
+It writes the weights, the LiteRT file where the preset runs on one, the row of
+weights/presets.json and the output that the tests pin. Run score_presets.py afterwards.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+import kdenoise
+from kdenoise.loading import builder_arguments
+from kdenoise.presets import checksum
+from kdenoise.tiling import measure_reach
+from kdenoise.traits import is_adaptive, total_stride
+
+ROOT = Path(__file__).parent.parent
+TABLE = ROOT / "weights" / "presets.json"
+TEXTS = ("purpose", "data", "terms", "command")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("name")
+    parser.add_argument("model")
+    for text in TEXTS:
+        parser.add_argument(f"--{text}", help="by default, the text that the preset has now")
+    options = parser.parse_args()
+
+    table = {row["name"]: row for row in json.loads(TABLE.read_text("utf-8"))}
+    texts = {text: getattr(options, text) or table[options.name][text] for text in TEXTS}
+    model = kdenoise.load(options.model)
+    channels, stride = model.input_shape[-1], total_stride(model)[0]
+    files = {".weights.h5": ROOT / "weights" / f"{options.name}.weights.h5"}
+    model.save_weights(files[".weights.h5"])
+    if options.name.startswith(("fast_unet.", "dual_sep_ae.")):
+        files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
+    table[options.name] = {
+        "name": options.name,
+        "network": model.name,
+        "channels": channels,
+        "arguments": builder_arguments(model),
+        "adaptive": is_adaptive(model),
+        "stride": stride,
+        "reach": measure_reach(model.predict_on_batch, channels, stride),
+        **texts,
+        "scores": {},
+        "sha256": {suffix: checksum(path) for suffix, path in files.items()},
+    }
+    rows = [table[name] for name in sorted(table, key=lambda n: ("fast_unet" not in n, n))]
+    TABLE.write_text(json.dumps(rows, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+    probe = np.random.default_rng(0).random((1, 21, 27, channels), dtype=np.float32)
+    pinned = ROOT / "tests" / "saved" / f"{options.name}.npz"
+    np.savez(pinned, noisy=probe, denoised=model.predict_on_batch(probe))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Time what users call, from Python and from the shell, each beside a yardstick from the same run.
+
+    python benchmarks/interfaces.py [shell] [folder] [faces] [training] [size] [calls]
+
+It needs no data. `size` denoises 240 megapixels, and takes a few minutes.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from timing import best_time, photo, table
+
+import kdenoise
+from kdenoise.ranges import from_unit
+from kdenoise.runners import runner_for
+
+# The child reports its own peak: the figure that the kernel gives a parent includes the parent's.
+COMMAND = """
+import sys
+from kdenoise.cli import main
+assert main(sys.argv[1:]) == 0
+print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+
+
+def command(text):
+    return python("-m", "kdenoise", *text.split())
+
+
+def pixels(channels, megapixels):
+    return from_unit(photo(channels, megapixels)[1], np.dtype(np.uint8)).squeeze()
+
+
+def ratio(work, ours, yardstick, theirs):
+    return [work, f"{ours:.2f}", yardstick, f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+
+
+def shell():
+    Image.fromarray(pixels(3, 0.25)).save("a.jpg", quality=95)
+    _, ours = best_time(lambda: command("denoise a.jpg --overwrite"), 5)
+    _, theirs = best_time(lambda: python("-c", "import tensorflow"))
+    yield ratio("`kdenoise denoise`, one 512×512 JPEG", ours, "`import tensorflow`", theirs)
+
+
+def folder():
+    whole = pixels(3, 1)
+    images = [whole[:h, :w] for h, w in np.random.default_rng(0).integers(200, 800, (200, 2))]
+    network = runner_for("fast_unet.color").network
+    batches = [image[None] / np.float32(255) for image in images]
+    _, theirs = best_time(lambda: [network(batch).shape for batch in batches], 1)
+    for suffix in ("jpg", "png"):
+        Path(suffix).mkdir()
+        for index, image in enumerate(images):
+            Image.fromarray(image).save(f"{suffix}/{index}.{suffix}", quality=95, compress_level=1)
+        began = time.perf_counter()
+        command(f"denoise {suffix}")
+        work = f"`kdenoise denoise`, 200 {suffix.upper()} files of mixed sizes"
+        yield ratio(work, time.perf_counter() - began, "the network alone", theirs)
+
+
+def faces():
+    images = np.random.default_rng(0).random((1000, 100, 100, 1), dtype=np.float32)
+    _, ours = best_time(lambda: kdenoise.denoise(images, "dual_sep_ae.gaussian"), 1)
+    model = kdenoise.build_dual_sep_ae(weights="gaussian")
+    _, theirs = best_time(lambda: model.predict(images, verbose=0), 1)
+    yield ratio("`denoise`, 1,000 faces, `dual_sep_ae`", ours, "`model.predict`", theirs)
+
+
+def training():
+    images = np.random.default_rng(0).random((800, 100, 100, 1), dtype=np.float32)
+    model = kdenoise.build_dual_sep_ae()
+    model.compile("adam", "binary_crossentropy")
+    _, theirs = best_time(lambda: model.fit(images, images, verbose=0), 1)
+    options = {"clean": images, "patch_size": 100, "verbose": False}
+    seconds = []
+    for epochs in (1, 3):  # the difference leaves the start out
+        began = time.perf_counter()
+        kdenoise.train("dual_sep_ae", epochs=epochs, **options)
+        seconds.append(time.perf_counter() - began)
+    ours = (seconds[1] - seconds[0]) / 2
+    yield ratio("`train`, 800 faces, `dual_sep_ae`", ours, "`model.fit`", theirs)
+
+
+def size():
+    first, tile = None, pixels(3, 2.4)
+    for rows, columns in ((1, 1), (2, 5), (10, 10)):
+        Image.fromarray(np.tile(tile, (rows, columns, 1))).save("big.jpg", quality=92)
+        began = time.perf_counter()
+        peak = int(python("-c", COMMAND, "denoise", "big.jpg", "--overwrite").split()[-1])
+        seconds = time.perf_counter() - began
+        first = first or seconds
+        work = f"`kdenoise denoise`, {2.4 * rows * columns:g} megapixels, peak {peak >> 10:,} MiB"
+        yield ratio(work, seconds, "in proportion to the first", first * rows * columns)
+
+
+def calls():
+    image, model = pixels(3, 4), kdenoise.load("fast_unet.color")
+    stack = np.tile(pixels(1, 0.25), (15, 1, 1))
+    _, plain = best_time(lambda: kdenoise.denoise(image), 1)
+    for work, call in {
+        "`denoise`, 16 bits": lambda: kdenoise.denoise(image * np.uint16(257)),
+        "`denoise`, a gray stack of 15×512×512": lambda: kdenoise.denoise(stack),
+        "`denoise`, the preset as a `keras.Model`": lambda: kdenoise.denoise(image, model),
+        "`add_noise`, Gaussian": lambda: kdenoise.add_noise(image),
+        "`add_noise`, camera": lambda: kdenoise.add_noise(image, "camera", seed=0),
+        "`evaluate`": lambda: kdenoise.evaluate(None, image),
+        "`load`": lambda: kdenoise.load("fast_unet.color"),
+        "`export`, LiteRT": lambda: kdenoise.export(model, "m.tflite"),
+        "`train`, N2BeC, to its first step": lambda: kdenoise.train(
+            "n2bec", noisy=image, steps=1, verbose=False
+        ),
+    }.items():
+        yield ratio(work, best_time(call, 1)[1], "`denoise`, 4 megapixels, 8 bits", plain)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (shell, folder, faces, training, size, calls)}
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        rows = (row for name in sys.argv[1:] or parts for row in parts[name]())
+        table(["work", "seconds", "yardstick", "seconds", "ratio"], rows)

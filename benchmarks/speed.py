@@ -1,0 +1,132 @@
+"""Time the default denoiser beside its peers in one run, each with its PSNR.
+
+    python benchmarks/speed.py PEERS [--megapixels 0.25 2.4 24] [--plot speed.png]
+
+PEERS is the folder that peers.py describes. It needs pip install ".[benchmarks]".
+"""
+
+import argparse
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import bm3d
+import cv2
+import keras
+import numpy as np
+import peers
+from ai_edge_litert.interpreter import Interpreter
+from skimage.restoration import denoise_nl_means
+from timing import SIGMA, best_time, photo, table
+
+import kdenoise
+from kdenoise.freezing import freeze
+from kdenoise.process import cores
+
+
+def on_tensorflow(model):
+    compiled = freeze(model, model.input_shape[1:])
+    return lambda image: compiled(image[None]).numpy()[0]
+
+
+def on_litert(model):
+    with tempfile.TemporaryDirectory() as folder:
+        content = kdenoise.export(model, Path(folder, "peer.tflite")).read_bytes()
+    run = Interpreter(model_content=content, num_threads=cores()).get_signature_runner()
+    return lambda image: run(noisy=image[None])["denoised"][0]
+
+
+def opencv_means(image):
+    pixels = np.rint(255 * np.clip(image, 0, 1)).astype(np.uint8)
+    strength = SIGMA * (0.7 if image.shape[-1] == 3 else 0.9)
+    return cv2.fastNlMeansDenoising(pixels, h=strength).reshape(image.shape) / 255
+
+
+def skimage_means(image):
+    settings = {"patch_size": 5, "patch_distance": 6, "h": 0.6 * SIGMA / 255, "sigma": SIGMA / 255}
+    return denoise_nl_means(image, channel_axis=-1, **settings).reshape(image.shape)
+
+
+def block_matching(image):
+    run = bm3d.bm3d_rgb if image.shape[-1] == 3 else bm3d.bm3d
+    return run(image.squeeze(), SIGMA / 255).reshape(image.shape)
+
+
+@cache
+def methods(folder, channels):
+    """By name: the function, and the most megapixels that it has the time and memory for."""
+    dncnn, ffdnet = peers.dncnn(folder, channels), peers.ffdnet(folder, channels, SIGMA)
+    return {
+        "kdenoise": (kdenoise.denoise, np.inf),
+        "FFDNet, TensorFlow": (on_tensorflow(ffdnet), 25),
+        "FFDNet, LiteRT": (on_litert(ffdnet), 3),
+        "DnCNN-B, TensorFlow": (on_tensorflow(dncnn), 3),
+        "DnCNN-B, LiteRT": (on_litert(dncnn), 0.3),
+        "BM3D": (block_matching, 0.3),
+        "NL means, OpenCV": (opencv_means, 3),
+        "NL means, scikit-image": (skimage_means, 0.3),
+    }
+
+
+def multiply_adds(channels):
+    model = kdenoise.build_fast_unet((64, 64, channels))
+    convolutions = [layer for layer in model.layers if layer.weights]
+    return sum(np.prod(c.kernel.shape) * np.prod(c.output.shape[1:3]) for c in convolutions) / 64**2
+
+
+def best_rate():
+    """Multiply-adds a second in LiteRT's best case: wide convolutions that stay in the cache."""
+    layers = [keras.layers.Conv2D(128, 3, padding="same") for _ in range(16)]
+    run = on_litert(keras.Sequential([keras.Input((None, None, 128)), *layers]))
+    _, seconds = best_time(lambda: run(np.ones((64, 64, 128), np.float32)), 10)
+    return 16 * 9 * 128**2 * 64**2 / seconds
+
+
+def plot(points, path):
+    figure = kdenoise.plot.Figure(figsize=(10, 3.8), layout="constrained")
+    for axes, (title, results) in zip(figure.subplots(1, 2), points.items(), strict=True):
+        for name, (seconds, psnr) in results.items():
+            marker = "*" if name == "kdenoise" else "s" if "LiteRT" in name else "o"
+            axes.semilogx(
+                1000 * seconds, psnr, marker, markersize=15 if marker == "*" else 7, label=name
+            )
+        axes.set(title=title, xlabel="milliseconds", ylabel="PSNR, dB")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right", frameon=False)
+    kdenoise.plot.save(figure, path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("peers")
+    parser.add_argument("--megapixels", type=float, nargs="+", default=[0.25, 2.4, 24])
+    parser.add_argument("--plot", help="where to save PSNR against time, at the first size")
+    options = parser.parse_args()
+    rate, points = best_rate(), {}
+    print(f"{cores()} cores; at best {rate / 1e9:.0f} billion multiply-adds a second\n")
+    for channels, kind in ((1, "gray"), (3, "colour")):
+        for megapixels in options.megapixels:
+            clean, noisy = photo(channels, megapixels)
+            results = {}
+            for name, (method, limit) in methods(options.peers, channels).items():
+                if megapixels <= limit:
+                    repeats = 3 if megapixels < 1 and name != "BM3D" else 1
+                    result, seconds = best_time(lambda m=method, x=noisy: m(x), repeats)
+                    results[name] = seconds, kdenoise.psnr(clean, np.clip(result, 0, 1))
+            ours, title = results["kdenoise"][0], f"{kind}, {len(clean)}×{len(clean)}"
+            share = multiply_adds(channels) * len(clean) ** 2 / ours / rate
+            print(f"{title}: kdenoise runs at {share:.0%} of the best rate\n")
+            table(
+                ["method", "ms", "against kdenoise", "PSNR"],
+                [
+                    [n, f"{1000 * s:,.0f}", f"{s / ours:.1f}×", f"{db:.2f}"]
+                    for n, (s, db) in results.items()
+                ],
+            )
+            if megapixels == options.megapixels[0]:
+                points[title] = results
+    if options.plot:
+        plot(points, options.plot)
+
+
+if __name__ == "__main__":
+    main()

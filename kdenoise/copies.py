@@ -1,0 +1,74 @@
+"""Copies of a model that have the same weights and run faster. None is saved as `.keras`.
+
+The autoencoders spend nearly all their time in transposed convolutions, which LiteRT does not
+accelerate when sizes vary. So their copies compute those as ordinary convolutions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import keras
+from keras import layers, ops
+
+from kdenoise.architectures.autoencoders import is_autoencoder
+from kdenoise.layers import Tensor
+
+_BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
+
+
+def _pad_sides(tensor: Tensor, before: int, after: int) -> Tensor:
+    return ops.pad(tensor, ((0, 0), (before, after), (before, after), (0, 0)))
+
+
+class PlainTranspose(layers.Conv2DTranspose):
+    """An unpadded transposed convolution: square at stride 1, or 3×3 at stride 2."""
+
+    def call(self, inputs: Tensor) -> Tensor:
+        kernel = ops.transpose(self.kernel[::-1, ::-1], (0, 1, 3, 2))
+        margin = self.kernel_size[0] - 1
+        if self.strides[0] == 2:  # each of the four output phases has a 2×2 kernel of its own
+            kernel = ops.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0)))
+            phases = [kernel[row::2, column::2] for row in (1, 0) for column in (1, 0)]
+            x = ops.conv(_pad_sides(inputs, 1, 1), ops.concatenate(phases, axis=-1))
+            x = self.activation(x + ops.tile(self.bias, [4]))
+            return ops.depth_to_space(x, 2)[:, :-1, :-1]
+        padded = _pad_sides(inputs, margin, margin)
+        if self.filters > 3:
+            return self.activation(ops.conv(padded, kernel) + self.bias)
+        # One filter would leave nearly all lanes of a vector unit idle. Shifted copies of the
+        # kernel fill them, with a whole block of pixels at a time.
+        shifts = [(shift, _BLOCK - 1 - shift) for shift in range(_BLOCK)]
+        copies = [ops.pad(kernel, (a, b, (0, 0), (0, 0))) for a in shifts for b in shifts]
+        blocks = ops.conv(padded, ops.concatenate(copies, axis=-1), strides=_BLOCK)
+        return self.activation(ops.depth_to_space(blocks, _BLOCK) + self.bias)
+
+
+def _touches_pixels(layer: keras.Layer) -> bool:
+    return any(tensor.shape[-1] <= 3 for tensor in keras.tree.flatten([layer.input, layer.output]))
+
+
+def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool) -> keras.Model:
+    def copy(layer: keras.Layer) -> keras.Layer:
+        config, kind = layer.get_config(), type(layer)
+        # oneDNN's depthwise gradient is several times slower in bfloat16.
+        if mixed and kind is not layers.SeparableConv2D and not _touches_pixels(layer):
+            config["dtype"] = "mixed_bfloat16"
+        if kind is layers.Conv2DTranspose and is_autoencoder(model) and plain(layer):
+            kind = PlainTranspose if len(set(layer.kernel_size)) == 1 else kind
+        return kind.from_config(config)
+
+    clone = keras.models.clone_model(model, clone_function=copy)
+    clone.set_weights(model.get_weights())
+    return clone
+
+
+def for_training(model: keras.Model, mixed: bool) -> keras.Model:
+    """A copy to train. If `mixed`, it computes in bfloat16, but for layers that touch pixels."""
+    # The wider transposed convolutions have faster gradients as they are.
+    return _copy(model, lambda layer: layer.filters <= 3, mixed)
+
+
+def for_inference(model: keras.Model) -> keras.Model:
+    """A fast copy of an autoencoder; any other model as it is."""
+    return _copy(model, lambda _: True, mixed=False) if is_autoencoder(model) else model
