@@ -7,12 +7,10 @@ import os
 
 import lazy_loader
 
-from kdenoise.process import cores, without_chatter
+from kdenoise.process import without_chatter
 
-# TensorFlow reads these once, when it starts. The first silences most of its messages.
+# TensorFlow reads this once, when it starts. It silences most of its messages.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-if cores() == 1:  # with one thread, `fit` can deadlock as it lets go of a Python dataset
-    os.environ.setdefault("TF_NUM_INTEROP_THREADS", "2")
 
 __version__ = "0.1.0"
 _import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,7 +12,7 @@ import keras
 from keras import layers, ops
 
 from kdenoise.architectures.autoencoders import is_autoencoder
-from kdenoise.layers import Tensor
+from kdenoise.architectures.custom_layers import Tensor
 
 _BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
 

@@ -12,8 +12,8 @@ import keras
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from kdenoise.architectures.custom_layers import Shape, Tensor
 from kdenoise.copies import for_inference
-from kdenoise.layers import Shape, Tensor
 
 
 def signature(shape: Shape) -> list[tf.TensorSpec]:

@@ -1,85 +1,20 @@
-"""The custom layers. Importing this module lets `keras.models.load_model` open our files.
+"""Import this module, and plain `keras.models.load_model` opens any file that kdenoise saved.
 
-Saved models name these classes and their configs, so both must stay as they are.
+Saved files name these objects and their configs, so both must stay as they are.
 """
 
-from __future__ import annotations
+from kdenoise.architectures.custom_layers import Crop, DepthToSpace, Pad, ZeroSumConv2D
+from kdenoise.training.muon import FlatThenLinear, Muon
+from kdenoise.training.n2bec import N2BeC
+from kdenoise.training.supervised import log_mse
 
-from typing import Any
-
-import keras
-from keras import ops
-
-from kdenoise.tiling import round_up
-
-Tensor = Any
-Shape = tuple[int | None, ...]
-
-
-@keras.saving.register_keras_serializable(package="kdenoise")
-class Pad(keras.layers.Layer):
-    """Mirrors an image out to sides that are a multiple of `multiple`, plus `margin` all round."""
-
-    def __init__(self, multiple: int, margin: int = 0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.multiple = multiple
-        self.margin = margin
-
-    def call(self, images: Tensor) -> Tensor:
-        # A dynamic `ops.pad` does not run in LiteRT, and cannot mirror more than the image.
-        for axis in (1, 2):
-            size = ops.shape(images)[axis]
-            padded = (size + self.multiple - 1) // self.multiple * self.multiple
-            period = ops.maximum(2 * size - 2, 1)
-            index = ops.abs(ops.arange(padded + 2 * self.margin, dtype="int32") - self.margin)
-            index = index % period
-            images = ops.take(images, ops.minimum(index, period - index), axis=axis)
-        return images
-
-    def compute_output_shape(self, shape: Shape) -> Shape:
-        sides = (side and round_up(side, self.multiple) + 2 * self.margin for side in shape[1:3])
-        return (shape[0], *sides, shape[3])
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "multiple": self.multiple, "margin": self.margin}
-
-
-@keras.saving.register_keras_serializable(package="kdenoise")
-class Crop(keras.layers.Layer):
-    """Undoes `Pad`: given [padded, original], cuts the first to the sides of the second."""
-
-    def __init__(self, margin: int = 0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.margin = margin
-
-    def call(self, inputs: list[Tensor]) -> Tensor:
-        padded, original = inputs
-        _, height, width, _ = ops.shape(original)
-        start = self.margin
-        return padded[:, start : start + height, start : start + width, :]
-
-    def compute_output_shape(self, shapes: list[Shape]) -> Shape:
-        return (*shapes[1][:3], shapes[0][3])
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "margin": self.margin}
-
-
-@keras.saving.register_keras_serializable(package="kdenoise")
-class ZeroSumConv2D(keras.layers.Conv2D):
-    """A convolution whose kernels sum to zero in each channel, so it sees no constant offset."""
-
-    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        return super().convolution_op(inputs, kernel - ops.mean(kernel, (0, 1), keepdims=True))
-
-
-@keras.saving.register_keras_serializable(package="kdenoise")
-class DepthToSpace(keras.layers.Layer):
-    """Doubles the height and the width, with a quarter of the channels."""
-
-    def call(self, features: Tensor) -> Tensor:
-        return ops.depth_to_space(features, 2)
-
-    def compute_output_shape(self, shape: Shape) -> Shape:
-        batch, height, width, channels = shape
-        return (batch, height and 2 * height, width and 2 * width, channels and channels // 4)
+__all__ = [
+    "Crop",
+    "DepthToSpace",
+    "FlatThenLinear",
+    "Muon",
+    "N2BeC",
+    "Pad",
+    "ZeroSumConv2D",
+    "log_mse",
+]

@@ -10,9 +10,9 @@ from typing import Any
 
 import keras
 
+import kdenoise.layers  # noqa: F401  (registers all that a file may hold)
 from kdenoise.architectures import autoencoders, fast_unet, n2bec_networks
 from kdenoise.presets import Preset, find
-from kdenoise.training import n2bec  # noqa: F401  (registers the trainer, which a file may hold)
 from kdenoise.traits import image_shape
 
 BUILDERS: dict[str, Callable[..., keras.Model]] = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from kdenoise.layers import Pad, ZeroSumConv2D
+from kdenoise.architectures.custom_layers import Pad, ZeroSumConv2D
 
 
 def image_shape(model: keras.Model) -> tuple[int | None, int | None, int | None]:

@@ -8,6 +8,7 @@ import tensorflow as tf
 from conftest import db, tiny_unet
 
 import kdenoise
+from kdenoise.training import recipes
 from kdenoise.training.n2bec import VARIANTS
 
 SHAPE = (None, None, 1)
@@ -144,3 +145,28 @@ def test_a_short_run_from_scratch_denoises(gray, noisy_gray, color):
 def test_bad_settings(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         make(denoiser=tiny_unet(), **settings)
+
+
+def test_an_autoencoder_can_be_the_denoiser(batch):
+    trainer = make(denoiser=kdenoise.build_dual_sep_ae((16, 16, 1)))
+    assert float(trainer.compute_loss(batch, y_pred=trainer(batch))) > 0
+
+
+def test_the_anchor_holds_the_denoiser_to_its_start(batch):
+    trainer = make(denoiser=tiny_unet(), warm_start=True, anchor_weight=2)
+    start = trainer(batch)
+    trainer.denoiser.set_weights([weight * 1.5 for weight in trainer.denoiser.get_weights()])
+    with tf.GradientTape() as tape:
+        anchor = trainer.loss_terms(batch, trainer(batch), tf.constant(1))["L_A"]
+    assert float(anchor) == pytest.approx(np.abs(trainer(batch) - start).mean(), rel=1e-4)
+    assert np.any(tape.gradient(anchor, trainer.denoiser.trainable_weights)[0])
+
+
+@pytest.mark.parametrize(("noise", "anchored"), [("impulse", True), ("stripes", False)])
+def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(gray, noise, anchored):
+    stripes = gray + np.random.default_rng(0).normal(0, 20, gray.shape[1])
+    noisy = stripes if noise == "stripes" else kdenoise.add_noise(gray, noise, seed=0)
+    recipe = recipes.choose("n2bec", "default", patch_size=32)
+    data = recipes.dataset(recipe, gray, noisy, None, None)
+    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
+    assert bool(trainer.anchor_weight) == anchored

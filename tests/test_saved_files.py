@@ -28,7 +28,7 @@ def test_a_trainer_keeps_its_stage_and_optimizer():
 
 
 def test_plain_keras_opens_a_model_after_one_import():
-    path = OLD / "fast_unet.keras"
+    path = OLD / "n2bec.keras"
     python("-c", f"import keras, kdenoise.layers; keras.models.load_model({str(path)!r})")
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import keras
 from keras import layers
 
+from kdenoise.architectures.custom_layers import Crop, Shape, Tensor
 from kdenoise.architectures.frame import frame, image_input
-from kdenoise.layers import Crop, Shape, Tensor
 from kdenoise.presets import Weights, load_weights
 
 # The first encoder never reads its last three rows and columns, so padding must cover them.

@@ -5,8 +5,15 @@ from __future__ import annotations
 import keras
 from keras import layers
 
+from kdenoise.architectures.custom_layers import (
+    Crop,
+    DepthToSpace,
+    Pad,
+    Shape,
+    Tensor,
+    ZeroSumConv2D,
+)
 from kdenoise.architectures.frame import image_input
-from kdenoise.layers import Crop, DepthToSpace, Pad, Shape, Tensor, ZeroSumConv2D
 from kdenoise.presets import Weights, load_weights
 
 # By channels: the levels' widths, and the blocks on the way down and up again.

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from kdenoise.layers import Crop, Pad, Shape, Tensor
+from kdenoise.architectures.custom_layers import Crop, Pad, Shape, Tensor
 
 
 def image_input(input_shape: Shape) -> Any:

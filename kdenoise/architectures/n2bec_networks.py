@@ -5,8 +5,8 @@ from __future__ import annotations
 import keras
 from keras import layers
 
+from kdenoise.architectures.custom_layers import Shape, Tensor
 from kdenoise.architectures.frame import frame, image_input
-from kdenoise.layers import Shape, Tensor
 from kdenoise.presets import Weights, load_weights
 
 

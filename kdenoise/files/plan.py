@@ -23,7 +23,8 @@ def _beside(path: Path) -> Path:
     if path.is_dir():
         path = path.resolve() if path.name in ("", "..") else path
         return path.with_name(path.name + _MARK)
-    return path.with_stem(path.stem + _MARK)
+    stem = path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem  # x.ome.tif
+    return path.with_name(stem + _MARK + path.name[len(stem) :])
 
 
 def _is_earlier_result(path: Path, root: Path) -> bool:

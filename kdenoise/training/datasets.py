@@ -28,7 +28,8 @@ class Patches(keras.utils.PyDataset):
     def __init__(self, library: Library, batch_size: int, seed: int, steps: int | None) -> None:
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1; got {batch_size}")
-        super().__init__(workers=max(1, min(8, cores() // 2)))
+        # With one worker, Keras has tf.data autotune, and `fit` can stall a minute at its end.
+        super().__init__(workers=max(2, min(8, cores() // 2)))
         self.library, self.channels = library, library.channels
         self.batch_size, self.seed, self.steps = batch_size, seed, steps
         self.first = 0  # the number of this epoch's first batch

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdenoise.layers import Tensor
+from kdenoise.architectures.custom_layers import Tensor
 
 _MOST_PIXEL_CHANNELS = 12  # RGB, before a depth-to-space
 _VARIANCE_DECAY = 0.99

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kdenoise.layers import Tensor
+from kdenoise.architectures.custom_layers import Tensor
 from kdenoise.ranges import PixelRange
 from kdenoise.training.devices import on_tensorflow, replicas
 from kdenoise.training.n2bec_data import BLURS, N2BeCPatches, blurred_target
@@ -18,7 +18,7 @@ from kdenoise.training.trainer import Trainer
 from kdenoise.traits import image_shape, is_adaptive
 
 STAGES = ("initial", "convergence", "recursive")
-TERMS = ("L_I", "L_C", "L_R", "L_N", "L_K")
+TERMS = ("L_I", "L_C", "L_R", "L_N", "L_A")
 
 # The rows of the paper's tables 1, 2, 7 and 8, as arguments of N2BeC.
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -59,6 +59,8 @@ class N2BeC(Trainer):
         blur: "gaussian" or "median" (for rain), of size 31: how the target Y_b is made.
         warm_start: Not in the paper. The initial stage teaches f_D on the noise X - Y_b,
             and never turns it into a blur, so a trained denoiser keeps what it knows.
+        anchor_weight: Not in the paper. The weight of L_A, which holds f_D(X) to what f_D
+            gave at the start. It protects a denoiser that already handles the noise.
 
     >>> import kdenoise, numpy
     >>> shape, noisy = (None, None, 1), numpy.random.rand(40, 40)
@@ -82,6 +84,7 @@ class N2BeC(Trainer):
         noise_stages: Sequence[str] = ("initial", "convergence"),
         blur: str = "gaussian",
         warm_start: bool = False,
+        anchor_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -99,9 +102,10 @@ class N2BeC(Trainer):
         self.denoiser, self.extractor, self.channels = denoiser, extractor, channels.pop()
         self.total_steps, self.split, self.recursive_stages = total_steps, split, recursive_stages
         self.noise_weight, self.noise_stages = noise_weight, noise_stages
-        self.blur, self.warm_start = blur, warm_start
+        self.blur, self.warm_start, self.anchor_weight = blur, warm_start, anchor_weight
 
         self.frozen = keras.models.clone_model(denoiser)  # f_D¹, the recursive stages' target
+        self.frozen.set_weights(denoiser.get_weights())
         self.frozen.name = "frozen"
         self.frozen.trainable = False
         # A weight, because a Python number would be compiled into the step as a constant.
@@ -131,8 +135,15 @@ class N2BeC(Trainer):
         def during(condition: Tensor) -> Tensor:
             return ops.cast(condition, "float32")
 
-        noisy, blurred, clean, *known = ops.split(batch, batch.shape[-1] // self.channels, -1)
+        noisy, blurred, clean = ops.split(batch, 3, axis=-1)
         denoised = ops.cast(denoised, "float32")
+        frozen = ops.cond(
+            (stage >= 2) | bool(self.anchor_weight),
+            lambda: run(self.frozen, noisy, training=False),
+            lambda: noisy,
+        )
+        frozen = ops.stop_gradient(frozen)
+        anchor = _l1(denoised, frozen) if self.anchor_weight else ops.zeros(())
         if self.warm_start:
             denoised = ops.stop_gradient(denoised)
 
@@ -144,16 +155,14 @@ class N2BeC(Trainer):
         lent = ops.where(stage == 0, noisy - blurred, ops.stop_gradient(noise))
         synthetic = clean + lent if is_adaptive(self.denoiser) else ops.clip(clean + lent, 0, 1)
 
-        target = ops.cond(stage < 2, lambda: blurred, lambda: run(self.frozen, noisy, False))
-        extraction = _l1(noisy - noise, ops.stop_gradient(target))
+        extraction = _l1(noisy - noise, ops.where(stage < 2, blurred, frozen))
         uses_noise_loss = ops.array([name in self.noise_stages for name in STAGES], "float32")
         return {
             "L_I": extraction * during(stage < 2),  # equation 3
             "L_C": _l1(run(self.denoiser, synthetic), clean) * during(stage >= 1 - self.warm_start),
             "L_R": extraction * during(stage >= 2),  # equations 5, 10 and 11
             "L_N": _l1(denoised + noise, noisy) * ops.take(uses_noise_loss, ops.minimum(stage, 2)),
-            # Not in the paper: the rehearsal of known noise, where the dataset has it.
-            "L_K": _l1(run(self.denoiser, known[0]), clean) if known else ops.zeros(()),
+            "L_A": anchor,
         }
 
     def compute_loss(
@@ -165,7 +174,7 @@ class N2BeC(Trainer):
         training: bool = True,
     ) -> Tensor:
         """Equations 7-9. A training call also counts the step, and freezes f_D when it is due."""
-        if x.shape[-1] not in (3 * self.channels, 4 * self.channels):
+        if x.shape[-1] != 3 * self.channels:
             raise ValueError(
                 f"N2BeC trains on n2bec_dataset(..., channels={self.channels}); "
                 f"got a batch of shape {x.shape}"
@@ -180,7 +189,8 @@ class N2BeC(Trainer):
         terms = self.loss_terms(x, y_pred, stage, training)
         for tracker in self.trackers:
             tracker.update_state(terms.get(tracker.name, ops.cast(stage, "float32")))
-        total = sum(terms[name] * (self.noise_weight if name == "L_N" else 1) for name in TERMS)
+        weights = {"L_N": self.noise_weight, "L_A": self.anchor_weight}
+        total = sum(terms[name] * weights.get(name, 1) for name in TERMS)
         return total / replicas()  # their gradients are summed
 
     def train_step(self, *args: Any) -> Any:
@@ -215,8 +225,9 @@ class N2BeC(Trainer):
         return image, blurred_target(image, self.blur), denoised, noise
 
     def get_config(self) -> dict[str, Any]:
-        names = ("total_steps", "split", "recursive_stages", "noise_weight", "noise_stages")
-        config = {name: getattr(self, name) for name in (*names, "blur", "warm_start", "name")}
+        names = ["total_steps", "split", "recursive_stages", "noise_weight", "noise_stages"]
+        names += ["blur", "warm_start", "anchor_weight", "name"]
+        config = {name: getattr(self, name) for name in names}
         for name in ("denoiser", "extractor"):
             config[name] = keras.saving.serialize_keras_object(getattr(self, name))
         return config

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import copy
+import math
 from typing import Self
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from kdenoise.noise import Noise
 from kdenoise.sources import Source, read_stacks, stock_photos
+from kdenoise.tiling import Network
 from kdenoise.training.augment import restyle, turn
 from kdenoise.training.datasets import Patches
 from kdenoise.training.library import Library, hold, usual_channels
 
 BLURS = ("gaussian", "median")
 _MARGIN = 15  # the paper blurs with a kernel of 31
-_KNOWN_NOISE = Noise.of("mixed", clip=False)
+_PATCHES_JUDGED = 128
 
 
 def blurred_target(patch: np.ndarray, blur: str) -> np.ndarray:
@@ -39,7 +40,7 @@ def _detail(patch: np.ndarray) -> float:
 
 
 class N2BeCPatches(Patches):
-    """Batches that hold X, Y_b and c on the channel axis; with rehearsal, c in known noise too."""
+    """Batches that hold X, Y_b and c side by side on the channel axis."""
 
     def __init__(
         self,
@@ -49,10 +50,10 @@ class N2BeCPatches(Patches):
         seed: int,
         steps: int | None,
         candidates: int,
-        rehearse: bool,
+        augment: bool,
     ) -> None:
         super().__init__(noisy, batch_size, seed, steps)
-        self.clean, self.candidates, self.rehearse = clean, candidates, rehearse
+        self.clean, self.candidates, self.augment = clean, candidates, augment
         self.blur, self.packed = BLURS[0], True
 
     def prepared(self, blur: str, adaptive: bool) -> Self:
@@ -69,13 +70,24 @@ class N2BeCPatches(Patches):
         noisy = min(options, key=lambda patch: _detail(patch[inner])) if options[1:] else options[0]
         # Noisy patches keep their direction, because rain and stripes have one.
         clean = turn(self.clean.patch(number, self.seed, rng), rng)
-        known = []
-        if self.rehearse:
-            clean = restyle(clean, rng)
-            known = [_KNOWN_NOISE(clean, rng)]
-        return np.concatenate(
-            [noisy[inner], blurred_target(noisy, self.blur)[inner], clean, *known], -1
+        clean = restyle(clean, rng) if self.augment else clean
+        return np.concatenate([noisy[inner], blurred_target(noisy, self.blur)[inner], clean], -1)
+
+    def share_left_by(self, denoiser: Network) -> float:
+        """The share of the noise's power that a denoiser leaves, judged without clean images.
+
+        Where a picture is flat, all of its contrast is noise. So this is a low quantile, over
+        patches, of the contrast after denoising against the contrast before.
+        """
+        batches = self.window(0, math.ceil(_PATCHES_JUDGED / self.batch_size))
+        noisy = np.concatenate(list(batches))[..., : self.channels]
+        before, after = (
+            np.array([np.var(patch - blurred_target(patch, "gaussian")) for patch in patches])
+            for patches in (noisy, denoiser(noisy))
         )
+        has_contrast = before > 1e-8
+        shares = after[has_contrast] / before[has_contrast]
+        return float(np.quantile(shares, 0.2)) if shares.size else 0.0
 
 
 def n2bec_dataset(
@@ -86,7 +98,7 @@ def n2bec_dataset(
     batch_size: int = 16,
     channels: int | None = None,
     candidates: int = 1,
-    rehearse: bool = False,
+    augment: bool = False,
     steps: int | None = None,
     seed: int = 0,
 ) -> N2BeCPatches:
@@ -101,8 +113,7 @@ def n2bec_dataset(
         channels: 1 or 3. By default, what most of the noisy images have.
         candidates: Each noisy patch is the flattest of this many, so that less of the picture
             is taken for noise. The paper has 1.
-        rehearse: Add the clean patches in `fast_unet`'s training noise, so that a denoiser
-            that starts from a preset keeps what it knows. The paper has none.
+        augment: Vary the clean patches' tones and colours. The paper does not.
         steps: Batches in an epoch. By default, the epochs of a `fit` share `total_steps`.
         seed: The same seed gives the same batches.
 
@@ -116,4 +127,4 @@ def n2bec_dataset(
         Library(stacks, patch_size=patch_size, channels=channels, adaptive=True)
         for stacks in (noisy, clean)
     ]
-    return N2BeCPatches(libraries[0], libraries[1], batch_size, seed, steps, candidates, rehearse)
+    return N2BeCPatches(libraries[0], libraries[1], batch_size, seed, steps, candidates, augment)

@@ -15,11 +15,13 @@ from kdenoise.sources import Source
 from kdenoise.training.datasets import Patches, supervised_dataset
 from kdenoise.training.muon import FlatThenLinear, Muon
 from kdenoise.training.n2bec import N2BeC
-from kdenoise.training.n2bec_data import n2bec_dataset
+from kdenoise.training.n2bec_data import N2BeCPatches, n2bec_dataset
 from kdenoise.training.supervised import Supervised, log_mse
 from kdenoise.traits import image_shape, is_adaptive
 
 SCRATCH, PRESET = "scratch", "preset"
+_SPLIT = (250, 750, 100)  # of N2BeC's stages, in its default recipe
+_HANDLED = 0.05  # a denoiser that leaves less than this share of a noise already knows it
 _AUTOENCODERS = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 
 
@@ -98,7 +100,7 @@ def dataset(
         if noisy is None:
             raise ValueError("n2bec needs noisy images (--noisy)")
         if not recipe.paper:
-            shared |= {"candidates": 4, "rehearse": adaptive and recipe.start != SCRATCH}
+            shared |= {"candidates": 4, "augment": True}
         return n2bec_dataset(noisy, clean, **shared).prepared(recipe.blur, adaptive)
     if clean is None:
         raise ValueError(
@@ -139,7 +141,20 @@ def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
     return Muon(FlatThenLinear(recipe.learning_rate or peak, total_steps), weight_decay=0.03)
 
 
-def trainer(recipe: Recipe, denoiser: keras.Model, total_steps: int) -> keras.Model:
+def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dict[str, Any]:
+    if recipe.paper:
+        return {}
+    # Adding extracted noise to another image is wrong for impulses and for noise that follows
+    # the signal. That is the best there is for a new noise, but it would spoil a known one.
+    known = (
+        recipe.start != SCRATCH
+        and isinstance(data, N2BeCPatches)
+        and data.share_left_by(denoiser.predict_on_batch) < _HANDLED
+    )
+    return {"warm_start": True, "split": _SPLIT, "anchor_weight": 2.0 if known else 0.0}
+
+
+def trainer(recipe: Recipe, denoiser: keras.Model, data: Patches, total_steps: int) -> keras.Model:
     """A compiled model whose `fit`, on `Patches.window`, trains the denoiser."""
     loss: Any = None
     if recipe.architecture == "n2bec":
@@ -149,7 +164,7 @@ def trainer(recipe: Recipe, denoiser: keras.Model, total_steps: int) -> keras.Mo
             extractor,
             total_steps,
             blur=recipe.blur,
-            **({} if recipe.paper else _N2BEC_DEFAULTS),
+            **_n2bec_settings(recipe, denoiser, data),
         )
     elif recipe.paper:  # on logits, so that a saturated pixel has a gradient on every backend
         model = Supervised(keras.Model(denoiser.input, denoiser.get_layer("denoised").input))
@@ -159,6 +174,3 @@ def trainer(recipe: Recipe, denoiser: keras.Model, total_steps: int) -> keras.Mo
     model.compile(_optimizer(recipe, total_steps), loss)
     model.optimizer.build(model.trainable_variables)
     return model
-
-
-_N2BEC_DEFAULTS: dict[str, Any] = {"warm_start": True, "split": (500, 500, 100)}

@@ -114,7 +114,7 @@ def train(
 
         def fresh_trainer(total_steps: int) -> keras.Model:
             keras.utils.set_random_seed(seed)
-            return recipes.trainer(plan, for_training(model, mixed), total_steps)
+            return recipes.trainer(plan, for_training(model, mixed), data, total_steps)
 
         settings = asdict(plan) | budget | {"data": _fingerprint(data)}
         arrays, progress = _resume(path, settings, overwrite)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keras
 from keras import ops
 
-from kdenoise.layers import Tensor
+from kdenoise.architectures.custom_layers import Tensor
 from kdenoise.training.trainer import Trainer
 
 

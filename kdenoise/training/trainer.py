@@ -10,7 +10,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdenoise.layers import Tensor
+from kdenoise.architectures.custom_layers import Tensor
 from kdenoise.training.datasets import Patches
 from kdenoise.training.devices import on_tensorflow
 
@@ -52,4 +52,7 @@ def _as_bare_tensors(data: Patches, steps: int) -> Any:
     def batch(index: Tensor) -> Tensor:
         return tf.ensure_shape(tf.numpy_function(window.__getitem__, [index], tf.float32), shape)
 
-    return tf.data.Dataset.range(steps).map(batch, num_parallel_calls=data.workers).prefetch(2)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # see `Patches`
+    batches = tf.data.Dataset.range(steps).map(batch, num_parallel_calls=data.workers)
+    return batches.prefetch(2).with_options(options)
