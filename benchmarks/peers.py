@@ -32,6 +32,10 @@ def dncnn(folder, channels):
 def ffdnet(folder, channels, sigma):
     """FFDNet, told the noise's σ. The image's sides must be even."""
     noisy = keras.Input((None, None, channels))
-    x = ops.space_to_depth(noisy, 2)
-    x = ops.concatenate([x, x[..., :1] * 0 + sigma / 255], axis=-1)
+    # Space-to-depth and the channel of σ, as one convolution: XNNPACK fails on the plain ops.
+    depth = 4 * channels
+    gather = keras.layers.Conv2D(depth + 1, 2, strides=2)
+    x = gather(noisy)
+    kernel = np.eye(depth, depth + 1).reshape(2, 2, channels, depth + 1)
+    gather.set_weights([kernel, np.eye(depth + 1)[-1] * sigma / 255])
     return keras.Model(noisy, ops.depth_to_space(_chain(x, folder, "ffdnet", channels), 2))

@@ -14,6 +14,7 @@ import keras
 import tensorflow as tf
 
 from kdenoise.files.atomic import refuse_existing, replacing
+from kdenoise.foreign import exportable
 from kdenoise.freezing import freeze, signature
 from kdenoise.loading import as_denoiser
 from kdenoise.traits import image_shape
@@ -28,7 +29,8 @@ def export(
     """Write a model as LiteRT (`.tflite`), `.onnx`, `.keras`, or else a SavedModel folder.
 
     The export takes `noisy` and returns `denoised`: float32 from 0 to 1, of shape
-    (batch, height, width, channels), with any batch and, for our networks, any sides.
+    (batch, height, width, channels), with any batch and sides. A fixed-size model from
+    elsewhere keeps its size.
 
     Args:
         model: A preset's name, a path, a Keras model, or an N2BeC trainer, for its denoiser.
@@ -65,6 +67,7 @@ def _serving(model: keras.Model) -> tuple[Any, Any]:
     """The frozen model as a function that returns a tensor, and as one that names it."""
     if keras.backend.backend() != "tensorflow":
         raise ValueError("this export needs Keras's TensorFlow backend; .keras works on any")
+    model = exportable(model)
     shape = image_shape(model)
     serve = tf.function(freeze(model, shape), input_signature=signature(shape))
     named = tf.function(lambda noisy: {"denoised": serve(noisy)}, input_signature=signature(shape))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import warnings
 import zipfile
 from dataclasses import dataclass
 from functools import cache
@@ -34,7 +35,7 @@ class Preset:
     arguments: dict[str, Any]  # for the builder, beside `input_shape`
     adaptive: bool  # the pixel range that it takes: adaptive or nominal
     stride: int
-    reach: int  # how far away an input pixel can change an output pixel
+    reach: int  # the overlap that tiles need; see `tiling.measure_reach`
     data: str
     terms: str
     command: str
@@ -96,6 +97,15 @@ def find(source: str | os.PathLike[str], architecture: str | None = None) -> Pre
     )
 
 
+def _stored_weights(path: Path) -> int:
+    """How many arrays a Keras 3 file holds for its layers."""
+    import h5py
+
+    packed = zipfile.Path(path, "model.weights.h5") if path.suffix == ".keras" else path
+    with packed.open("rb") as stream, h5py.File(stream) as file:
+        return sum(len(layer["vars"]) for layer in file.get("layers", {}).values())
+
+
 def load_weights(model: keras.Model, architecture: str, weights: Weights) -> keras.Model:
     """Resolve a builder's `weights=` argument, load it into the model, and return the model."""
     if weights is None:
@@ -108,7 +118,11 @@ def load_weights(model: keras.Model, architecture: str, weights: Weights) -> ker
         )
     path = source.path() if isinstance(source, Preset) else source
     try:
-        model.load_weights(path)
+        with warnings.catch_warnings(action="ignore"):  # they only foretell the error
+            model.load_weights(path)
+        # Keras ignores what a file has too much of, such as the second half of a dual autoencoder.
+        if _stored_weights(path) > len(model.weights):
+            raise ValueError("the file has more layers")
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged, or is not a Keras weights file") from error
     except ValueError as error:

@@ -101,10 +101,10 @@ class PixelRange:
         return cls(low, scale, None if image.dtype.itemsize == 1 else (low - room, high + room))
 
     def to_model(self, pixels: np.ndarray) -> np.ndarray:
-        """Pixels of shape (..., width, channels) as the float32 that a network takes."""
+        """Pixels of shape (height, width, channels) as the float32 that a network takes."""
         values = pixels.astype(self.offset.dtype, order="C")
         if self.limits:
-            np.clip(values, *(_along_rows(limit, values) for limit in self.limits), out=values)
+            _hide_outliers(values, *(_along_rows(limit, values) for limit in self.limits))
         values -= _along_rows(self.offset, values)
         values /= _along_rows(np.where(self.scale > 0, self.scale, np.inf), values)
         return values.astype(np.float32, copy=False)
@@ -117,6 +117,18 @@ class PixelRange:
             values *= (low <= pixels) & (pixels <= high)
         values += pixels
         return cast(values, pixels.dtype)
+
+
+def _hide_outliers(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Give each outlier its neighbours' median. A hot pixel vanishes; a star gets a flat top."""
+    outside = (values < low) | (values > high)
+    if not outside.any():
+        return
+    np.clip(values, low, high, out=values)
+    rows, columns, channels = np.nonzero(outside)
+    down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
+    around = np.clip(rows + down, 0, len(values) - 1), np.clip(columns + across, 0, len(low) - 1)
+    values[rows, columns, channels] = np.median(values[(*around, channels)], axis=0)
 
 
 def _exact_float(image: np.ndarray) -> np.dtype:

@@ -38,7 +38,7 @@ class Runner:
     def pixels(self) -> int:
         """The most to run at once, for a few hundred MiB of activations."""
         # `fast_unet` holds no features at full resolution, as other networks do.
-        return 800_000 if self.adaptive else 300_000
+        return 600_000 if self.adaptive else 300_000
 
 
 class _LiteRT:

@@ -45,8 +45,8 @@ def _spans(size: int, count: int, overlap: int, stride: int) -> list[tuple[slice
 def tiles(height: int, width: int, *, pixels: int, reach: int, stride: int) -> list[Tile]:
     """The cheapest grid of tiles of about `pixels` at most, for a network of this geometry.
 
-    An output pixel depends on inputs at most `reach` away, and the network treats two
-    positions alike if they are a multiple of `stride` apart.
+    The network treats two positions alike if they are a multiple of `stride` apart, and a cell
+    of that grid depends on inputs at most `reach` outside it.
     """
     overlap = round_up(reach, stride)
     pixels = max(pixels, (4 * overlap + stride) ** 2)
@@ -65,7 +65,7 @@ def tiles(height: int, width: int, *, pixels: int, reach: int, stride: int) -> l
 
 
 def measure_reach(network: Network, channels: int, stride: int) -> int:
-    """How far a change to one pixel spreads, at worst over its position within the stride.
+    """How far outside a cell of the stride's grid a pixel can lie and still change that cell.
 
     The answer is capped near 256, which is what a network that looks at the whole image gets.
     """
@@ -77,7 +77,8 @@ def measure_reach(network: Network, channels: int, stride: int) -> int:
             changed = image.copy()
             changed[0, centre, centre] += 8
             rows, columns = np.nonzero(np.abs(network(changed) - before)[0].max(-1) > 1e-6)
-            reach = max(reach, int(np.abs(np.r_[rows, columns] - centre).max(initial=0)))
+            cells = np.r_[rows, columns, centre] // stride * stride
+            reach = max(reach, int(cells.max() - centre), int(centre + 1 - cells.min() - stride))
         if reach < side // 2 - stride:
             break
     return reach

@@ -51,3 +51,12 @@ def python(*arguments):
 
 def tiny_unet(channels=1):
     return kdenoise.build_fast_unet((None, None, channels), widths=(16,), blocks=(1,))
+
+
+def foreign_unet():
+    import keras
+
+    layers = keras.layers
+    inputs = keras.Input((None, None, 1))
+    low = layers.Conv2D(4, 5, padding="same")(layers.AveragePooling2D(4)(inputs))
+    return keras.Model(inputs, inputs + layers.Conv2D(1, 1)(layers.UpSampling2D(4)(low)))

@@ -51,7 +51,7 @@ def record(name, trainer, data):
             [np.mean(logs[key]) for key in sorted(logs)]
         )
     )
-    trainer.fit(data.window(0, 6), shuffle=False, verbose=0, callbacks=[watch])
+    trainer.fit(data.window(0, 6), verbose=0, callbacks=[watch])
     results[f"{name} logs"] = steps
     results[f"{name} weights"] = np.concatenate([np.ravel(w) for w in trainer.get_weights()])
 

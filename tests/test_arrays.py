@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import keras
 import numpy as np
 import pytest
-from conftest import db, python, tiny_unet
+from conftest import db, foreign_unet, python, tiny_unet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -95,7 +95,7 @@ def test_a_hot_pixel_spoils_nothing(gray, noisy_gray):
     result, without = denoise(hot), denoise(dim)
     assert result[80, 80] == 65535
     result[80, 80] = without[80, 80]
-    assert db(gray, result) > db(gray, without) - 0.15
+    assert db(gray, result) > db(gray, without) - 0.02
 
 
 @pytest.mark.parametrize("gains", [(1, 1, 1), (0.2, 5, 40)])
@@ -199,13 +199,6 @@ def test_tiles_cover_each_pixel_once_with_room_around_it(height, width, reach, s
             assert source.start <= max(0, target.start - reach)
             assert source.stop >= min(size, target.stop + reach)
     assert (covered == 1).all()
-
-
-def foreign_unet():
-    layers = keras.layers
-    inputs = keras.Input((None, None, 1))
-    low = layers.Conv2D(4, 5, padding="same")(layers.AveragePooling2D(4)(inputs))
-    return keras.Model(inputs, inputs + layers.Conv2D(1, 1)(layers.UpSampling2D(4)(low)))
 
 
 class Halve(keras.Model):

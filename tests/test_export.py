@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import python, tiny_unet
+from conftest import foreign_unet, python, tiny_unet
 
 import kdenoise
 
@@ -30,6 +30,7 @@ assert "kdenoise" not in sys.modules
 def test_each_format_runs_alone_at_odd_sizes():
     unet = kdenoise.build_simple_unet((16, 16, 1), width=2)
     models = {
+        "foreign": foreign_unet(),
         "default": "fast_unet.color",
         "paper": kdenoise.build_dual_sep_ae(weights="gaussian"),
         "trainer": kdenoise.N2BeC(unet, kdenoise.build_noise_extractor((16, 16, 1)), 10),
@@ -40,7 +41,7 @@ def test_each_format_runs_alone_at_odd_sizes():
         loaded, rng = kdenoise.load(f"{name}.keras"), np.random.default_rng(0)
         shapes = [(*sides, loaded.input_shape[-1]) for sides in ((1, 37, 51), (3, 1, 2))]
         images = [rng.random(shape, dtype=np.float32) for shape in shapes]
-        np.savez(name, *([image, loaded(image)] for image in images))
+        np.savez(name, *([image, kdenoise.denoise(image, loaded)] for image in images))
     python("-c", CHECK, *models)
 
 

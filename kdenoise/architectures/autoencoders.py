@@ -114,7 +114,7 @@ def build_dual_sep_ae(
 
 def both_outputs(model: keras.Model) -> keras.Model:
     """For a dual autoencoder in its any-size form, a model that returns each half's image."""
-    first = Crop(_MARGIN)([model.get_layer("first_output").output, model.input])
+    first = Crop(_MARGIN, name="first_crop")([model.get_layer("first_output").output, model.input])
     return keras.Model(model.input, [first, model.output])
 
 

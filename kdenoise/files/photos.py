@@ -26,10 +26,9 @@ _PNG_KEPT = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs", b"tEXt", b"zTXt", b"iT
 _XMP_ORIENTATION = re.compile(rb'(tiff:Orientation(?:="|>))\d')
 _opening = threading.Lock()
 
-# libpng gives this notice about imagecodecs for each interlaced file, which it decodes correctly.
-logging.getLogger("imagecodecs").addFilter(
-    lambda note: "Interlace handling" not in note.getMessage()
-)
+# libpng raises for damaged pixels. Its warnings are about chunks that we do not ask it for, and
+# about how imagecodecs calls it for interlaced files, and they name no file.
+logging.getLogger("imagecodecs").addFilter(lambda note: "PNG warning" not in note.getMessage())
 
 
 def _open(path: Path) -> Image.Image:

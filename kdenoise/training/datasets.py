@@ -44,7 +44,7 @@ class Patches(keras.utils.PyDataset):
         return self.steps or math.ceil(len(self.library) / self.batch_size)
 
     def __getitem__(self, index: int) -> Any:
-        step = self.first + index
+        step = self.first + int(index)
         rng = np.random.default_rng([self.seed, step])
         numbers = range(step * self.batch_size, (step + 1) * self.batch_size)
         batch = np.stack([self.sample(number, rng) for number in numbers])

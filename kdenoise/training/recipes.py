@@ -149,7 +149,7 @@ def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dic
     known = (
         recipe.start != SCRATCH
         and isinstance(data, N2BeCPatches)
-        and data.share_left_by(denoiser.predict_on_batch) < _HANDLED
+        and data.share_left_by(lambda batch: keras.ops.convert_to_numpy(denoiser(batch))) < _HANDLED
     )
     return {"warm_start": True, "split": _SPLIT, "anchor_weight": 2.0 if known else 0.0}
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import keras
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from kdenoise.copies import for_training
 from kdenoise.files.atomic import refuse_existing, replacing
@@ -183,7 +183,7 @@ def _total_steps(
         on_train_batch_end=lambda batch, logs: times.append(time.monotonic())
     )
     started = time.monotonic()
-    make(1000).fit(data.window(0, 16), shuffle=False, verbose=0, callbacks=[clock])
+    make(1000).fit(data.window(0, 16), verbose=0, callbacks=[clock])
     # The real run must be compiled too, and pays a little for each checkpoint.
     left = 60 * budget["minutes"] - (times[-1] - began) - (times[0] - started)
     steps = max(1, int(0.93 * left / float(np.mean(np.diff(times[4:])))))
@@ -208,7 +208,7 @@ def _fit(
         tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
         while progress.step < total:
             batches = data.window(progress.step, min(length, total - progress.step))
-            history = trainer.fit(batches, shuffle=False, verbose=0, callbacks=[tick]).history
+            history = trainer.fit(batches, verbose=0, callbacks=[tick]).history
             logs = {name: float(np.mean(values)) for name, values in history.items()}
             arrays = checkpoint.state(trainer)
             if not (math.isfinite(logs["loss"]) and all(np.isfinite(a).all() for a in arrays)):

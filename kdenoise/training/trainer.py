@@ -1,10 +1,13 @@
-"""What `fit` needs in order to run across several machines (keras-team/keras#20585).
+"""What our trainers share: batches in a fixed order, and a `fit` that works across machines.
 
-There it fails on any batch that is a tuple, and on logs that are scalars.
+Across machines, Keras fails on any batch that is a tuple, and on logs that are scalars
+(keras-team/keras#20585). And its own worker threads skip a varying number of batches after
+it has peeked at the data, which would make runs differ.
 """
 
 from __future__ import annotations
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -36,23 +39,43 @@ class Trainer(keras.Model):
         return logs
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        if isinstance(x, Patches) and self._spans_machines():
-            kwargs["steps_per_epoch"] = len(x)
-            x = _as_bare_tensors(x, len(x) * kwargs.get("epochs", 1))
+        if isinstance(x, Patches):
+            kwargs |= {"steps_per_epoch": len(x), "shuffle": False}
+            batches = x.window(x.first, len(x) * kwargs.get("epochs", 1))
+            x = _as_bare_tensors(batches) if on_tensorflow() else _ReadAhead(batches)
         return super().fit(x, *args, **kwargs)
 
 
-def _as_bare_tensors(data: Patches, steps: int) -> Any:
-    """Keras would wrap each batch of a PyDataset in a tuple."""
+class _ReadAhead(keras.utils.PyDataset):
+    """The same batches, with the next few being made in threads."""
+
+    def __init__(self, batches: Patches) -> None:
+        super().__init__()
+        self.batches, self.depth = batches, 2 * batches.workers
+        self.pool = ThreadPoolExecutor(batches.workers)
+        self.coming: dict[int, Future[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> Any:
+        self.coming = {
+            ahead: self.coming.get(ahead) or self.pool.submit(self.batches.__getitem__, ahead)
+            for ahead in range(index, index + self.depth)
+        }
+        return self.coming[index].result()
+
+
+def _as_bare_tensors(batches: Patches) -> Any:
     import tensorflow as tf
 
-    window = data.window(data.first, steps)
-    shape = (None, *window[0].shape[1:])
+    shape = (None, *batches[0].shape[1:])
 
     def batch(index: Tensor) -> Tensor:
-        return tf.ensure_shape(tf.numpy_function(window.__getitem__, [index], tf.float32), shape)
+        return tf.ensure_shape(tf.numpy_function(batches.__getitem__, [index], tf.float32), shape)
 
     options = tf.data.Options()
     options.autotune.enabled = False  # see `Patches`
-    batches = tf.data.Dataset.range(steps).map(batch, num_parallel_calls=data.workers)
-    return batches.prefetch(2).with_options(options)
+    options.threading.private_threadpool_size = batches.workers
+    dataset = tf.data.Dataset.range(len(batches)).map(batch, num_parallel_calls=batches.workers)
+    return dataset.prefetch(2).with_options(options)
