@@ -63,8 +63,6 @@ def denoise(  # type: ignore[misc]
         raise ValueError(f"denoise takes arrays, and denoise_files takes paths; got {image!r}")
     many = isinstance(image, list | tuple) and all(np.ndim(each) >= 2 for each in image)
     arrays = [np.asarray(each) for each in image] if many else [np.asarray(image)]
-    for array in arrays:
-        check_pixels(array)
     images = [(array, Layout.of(array.shape, channel_axis)) for array in arrays]
     results = denoise_laid_out(images, model, strength, device)
     return results if many else results[0]
@@ -78,7 +76,9 @@ def check_strength(strength: float) -> None:
 def denoise_laid_out(
     images: Sequence[tuple[np.ndarray, Layout]], model: Model | None, strength: float, device: str
 ) -> list[np.ndarray]:
-    """`denoise`, for checked arrays whose axes are known."""
+    """`denoise`, for arrays whose axes are known."""
+    for array, _ in images:
+        check_pixels(array)
     check_strength(strength)
     chosen = None if model is None else runner_for(model, device)
     results = [np.array(array, order="C", subok=False) for array, _ in images]

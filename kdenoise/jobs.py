@@ -15,7 +15,6 @@ from kdenoise.files.formats import check_fit, read_pictures, write_pictures
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
 from kdenoise.presets import default_preset
-from kdenoise.ranges import check_pixels
 from kdenoise.runners import Model, runner_for
 
 
@@ -106,8 +105,6 @@ def denoise_files(
 def _denoised(
     pictures: list[Picture], model: Model | None, strength: float, device: str
 ) -> list[Picture]:
-    for each in pictures:
-        check_pixels(each.pixels)
     images = [(each.pixels, each.layout) for each in pictures]
     results = denoise_laid_out(images, model, strength, device)
     return [replace(each, pixels=pixels) for each, pixels in zip(pictures, results, strict=True)]
