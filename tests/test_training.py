@@ -9,6 +9,7 @@ from PIL import Image
 
 import kdenoise
 from kdenoise.training import checkpoint, library, run
+from kdenoise.training.augment import restyle
 from kdenoise.training.muon import orthogonalize
 
 QUICK = {"patch_size": 16, "batch_size": 2, "verbose": False}
@@ -141,3 +142,12 @@ def test_nan_stops_the_run_and_keeps_the_last_checkpoint(gray, short_rounds, mon
     assert progress.step == 2
     assert all(np.isfinite(array).all() for array in arrays)
     assert not Path("m.keras").exists()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_restyled_patches_are_still_images(color, channels):
+    patch, rng = color[:33, :33, :channels] / np.float32(255), np.random.default_rng(0)
+    patches = np.stack([restyle(patch, rng) for _ in range(400)])
+    assert (patches.shape[1:], patches.dtype) == (patch.shape, np.float32)
+    assert 0 <= patches.min() < patches.max() <= 1
+    assert 0.1 < np.mean((patches != patch).any(axis=(1, 2, 3))) < 0.3
