@@ -109,3 +109,11 @@ def test_the_fast_copy_computes_the_same(channels, factorized):
     assert np.std(model(x)) > 0.002
     for copy in (for_inference(model), for_training(model, mixed=False)):
         np.testing.assert_allclose(copy(x), model(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("builder", [kdenoise.build_sep_ae, kdenoise.build_dual_sep_ae])
+def test_depthwise_kernels_start_near_the_identity(builder):
+    kernels = [w.numpy() for w in builder().weights if w.name == "depthwise_kernel"]
+    assert kernels
+    for kernel in kernels:
+        assert (np.abs(kernel).reshape(9, -1).argmax(axis=0) == 4).all()

@@ -37,6 +37,14 @@ def _layer(
     return kind(filters, kernel, strides=strides, activation=activation, name=name)(x)
 
 
+def _start_near_identity(model: keras.Model) -> None:
+    """A random depthwise kernel blurs away what the pointwise one has yet to learn from."""
+    for layer in model.layers:
+        if isinstance(layer, layers.SeparableConv2D):
+            centre = keras.ops.pad(keras.ops.ones((1, 1, 1, 1)), ((1, 1), (1, 1), (0, 0), (0, 0)))
+            layer.depthwise_kernel.assign(0.5 * layer.depthwise_kernel + centre)
+
+
 def _build(
     name: str, input_shape: Shape, weights: Weights, factorized: bool = False
 ) -> keras.Model:
@@ -58,7 +66,9 @@ def _build(
                 )
     # The sigmoid comes last, after the crop: only then does Keras take cross-entropy on logits.
     outputs = layers.Activation("sigmoid", dtype="float32", name="denoised")(crop(x))
-    return load_weights(keras.Model(inputs, outputs, name=name), name, weights)
+    model = keras.Model(inputs, outputs, name=name)
+    _start_near_identity(model)
+    return load_weights(model, name, weights)
 
 
 def build_ae(input_shape: Shape = (100, 100, 1), *, weights: Weights = None) -> keras.Model:
