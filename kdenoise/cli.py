@@ -99,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--minutes", type=float, help="the budget; by default, 10")
     add("--epochs", type=int, help="the budget, in passes over the data")
     add("--steps", type=int, help="the budget, in batches")
-    add("--recipe", choices=("default", "paper"))
+    add("--recipe", choices=("default", "paper", "small"), help="small is for n2bec, from scratch")
     add("--start", help=f"{_MODEL}, or scratch; for n2bec and fast_unet, the default preset")
     add("--validation", nargs="+", help="clean images to report PSNR on")
     add("--channels", type=int, choices=(1, 3), help="by default, what most images have")

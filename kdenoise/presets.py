@@ -83,7 +83,7 @@ def default_preset(channels: int) -> str:
 def find(source: str | os.PathLike[str], architecture: str | None = None) -> Preset | Path:
     """The preset with this name (or tag, given an architecture), or else the file at this path."""
     text = os.fspath(source)
-    known = [name for name, preset in _table().items() if architecture in (None, preset.network)]
+    known = [name for name in _table() if architecture in (None, name.partition(".")[0])]
     for name in (text, f"{architecture}.{text}"):
         if name in known:
             return _table()[name]

@@ -133,6 +133,7 @@ def test_blurs_of_size_31(noisy_gray, blur, reference):
 
 
 def test_a_short_run_from_scratch_denoises(gray, noisy_gray, color):
+    keras.utils.set_random_seed(0)
     trainer = make(200, tiny_unet(), split=(50, 950, 100))
     trainer.compile(kdenoise.Muon(5e-3))
     trainer.fit(kdenoise.n2bec_dataset(noisy_gray, color, patch_size=32, batch_size=4), verbose=0)
@@ -170,3 +171,26 @@ def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(gray, noi
     data = recipes.dataset(recipe, gray, noisy, None, None)
     trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
     assert bool(trainer.anchor_weight) == anchored
+
+
+@pytest.mark.parametrize(("noise", "white"), [("gaussian", True), ("camera", False)])
+def test_only_white_noise_gets_random_signs(gray, noise, white):
+    recipe = recipes.choose("n2bec", "small", patch_size=32)
+    data = recipes.dataset(recipe, gray, kdenoise.add_noise(gray, noise, 40, seed=0), None, None)
+    assert recipes.trainer(recipe, recipes.network(recipe, 1), data, 10).random_signs == white
+
+
+def test_random_signs_keep_the_size_of_the_noise_and_scramble_its_shape():
+    lent = []
+
+    class Spy(keras.layers.Layer):
+        def call(self, images):
+            lent.append(images)
+            return images
+
+    denoiser = keras.Sequential([keras.Input(SHAPE), Spy()])
+    trainer = make(denoiser=denoiser, warm_start=True, random_signs=True)
+    batch = tf.constant(np.tile(np.float32([0.7, 0.6, 0.5]), (2, 32, 32, 1)))  # X, Y_b and c
+    trainer.loss_terms(batch, batch[..., :1], tf.constant(0))
+    np.testing.assert_allclose(np.abs(lent[-1] - 0.5), 0.1, atol=1e-6)
+    assert np.mean(lent[-1]) == pytest.approx(0.5, abs=0.01)

@@ -33,7 +33,6 @@ class Patches(keras.utils.PyDataset):
         self.library, self.channels = library, library.channels
         self.batch_size, self.seed, self.steps = batch_size, seed, steps
         self.first = 0  # the number of this epoch's first batch
-        self.advancing = True
         self.packed = False
 
     def sample(self, number: int, rng: Generator) -> np.ndarray:
@@ -51,12 +50,12 @@ class Patches(keras.utils.PyDataset):
         return batch if self.packed else tuple(np.split(batch, 2, axis=-1))
 
     def on_epoch_end(self) -> None:
-        self.first += len(self) * self.advancing
+        self.first += len(self)
 
     def window(self, first: int, steps: int) -> Self:
         """Exactly these batches, each as one tensor, which `fit` needs on several machines."""
         window = copy.copy(self)
-        window.first, window.steps, window.advancing, window.packed = first, steps, False, True
+        window.first, window.steps, window.packed = first, steps, True
         return window
 
 

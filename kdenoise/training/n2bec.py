@@ -61,6 +61,8 @@ class N2BeC(Trainer):
             and never turns it into a blur, so a trained denoiser keeps what it knows.
         anchor_weight: Not in the paper. The weight of L_A, which holds f_D(X) to what f_D
             gave at the start. It protects a denoiser that already handles the noise.
+        random_signs: Not in the paper. Each value of ñ gets a random sign before it is added
+            to c. That scrambles whatever picture is left in ñ, and suits white noise alone.
 
     >>> import kdenoise, numpy
     >>> shape, noisy = (None, None, 1), numpy.random.rand(40, 40)
@@ -85,6 +87,7 @@ class N2BeC(Trainer):
         blur: str = "gaussian",
         warm_start: bool = False,
         anchor_weight: float = 0.0,
+        random_signs: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -103,6 +106,7 @@ class N2BeC(Trainer):
         self.total_steps, self.split, self.recursive_stages = total_steps, split, recursive_stages
         self.noise_weight, self.noise_stages = noise_weight, noise_stages
         self.blur, self.warm_start, self.anchor_weight = blur, warm_start, anchor_weight
+        self.random_signs = random_signs
 
         self.frozen = keras.models.clone_model(denoiser)  # f_D¹, the recursive stages' target
         self.frozen.set_weights(denoiser.get_weights())
@@ -153,6 +157,8 @@ class N2BeC(Trainer):
         noise = run(self.extractor, ops.where(stage == 0, residual, ops.stop_gradient(residual)))
         # ...and L_C stops at ñ.
         lent = ops.where(stage == 0, noisy - blurred, ops.stop_gradient(noise))
+        if self.random_signs:  # the same signs at each step will do, as the patches change
+            lent = ops.where(keras.random.uniform(ops.shape(lent), seed=0) < 0.5, lent, -lent)
         synthetic = clean + lent if is_adaptive(self.denoiser) else ops.clip(clean + lent, 0, 1)
 
         extraction = _l1(noisy - noise, ops.where(stage < 2, blurred, frozen))
@@ -213,8 +219,7 @@ class N2BeC(Trainer):
             x = x.prepared(self.blur, is_adaptive(self.denoiser))
             share = math.ceil(self.total_steps / kwargs.get("epochs", 1))
             x.steps = kwargs.pop("steps_per_epoch", None) or x.steps or share
-            if x.advancing:  # a second call goes on to new patches
-                x.first = int(ops.convert_to_numpy(self.step))
+            x.first = int(ops.convert_to_numpy(self.step))  # a second call goes on to new patches
         return super().fit(x, *args, **kwargs)
 
     def explain(self, noisy: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -226,7 +231,7 @@ class N2BeC(Trainer):
 
     def get_config(self) -> dict[str, Any]:
         names = ["total_steps", "split", "recursive_stages", "noise_weight", "noise_stages"]
-        names += ["blur", "warm_start", "anchor_weight", "name"]
+        names += ["blur", "warm_start", "anchor_weight", "random_signs", "name"]
         config = {name: getattr(self, name) for name in names}
         for name in ("denoiser", "extractor"):
             config[name] = keras.saving.serialize_keras_object(getattr(self, name))

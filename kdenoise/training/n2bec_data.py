@@ -19,6 +19,8 @@ from kdenoise.training.library import Library, hold, usual_channels
 BLURS = ("gaussian", "median")
 _MARGIN = 15  # the paper blurs with a kernel of 31
 _PATCHES_JUDGED = 128
+_FLAT = 0.2  # the share of patches that are taken to hold noise and no picture
+_NEIGHBOURS = ((0, 1, 0), (1, 0, 0), (1, 1, 0), (0, 2, 0), (2, 0, 0), (0, 0, 1))
 
 
 def blurred_target(patch: np.ndarray, blur: str) -> np.ndarray:
@@ -37,6 +39,10 @@ def _detail(patch: np.ndarray) -> float:
     fine = float(np.mean(np.square(patch - coarse)))
     broad = cv2.blur(coarse, (15, 15)).reshape(patch.shape)
     return (float(np.mean(np.square(coarse - broad))) + 1e-9) / (fine + 1e-9)
+
+
+def _contrast(patches: np.ndarray) -> np.ndarray:
+    return np.stack([patch - blurred_target(patch, "gaussian") for patch in patches])
 
 
 class N2BeCPatches(Patches):
@@ -73,21 +79,33 @@ class N2BeCPatches(Patches):
         clean = restyle(clean, rng) if self.augment else clean
         return np.concatenate([noisy[inner], blurred_target(noisy, self.blur)[inner], clean], -1)
 
+    def _some_noisy(self) -> np.ndarray:
+        """Noisy patches to judge the noise by, without those that are constant."""
+        batches = self.window(0, math.ceil(_PATCHES_JUDGED / self.batch_size))
+        noisy = np.concatenate(list(batches))[..., : self.channels]
+        return noisy[_contrast(noisy).var(axis=(1, 2, 3)) > 1e-8]
+
     def share_left_by(self, denoiser: Network) -> float:
         """The share of the noise's power that a denoiser leaves, judged without clean images.
 
         Where a picture is flat, all of its contrast is noise. So this is a low quantile, over
         patches, of the contrast after denoising against the contrast before.
         """
-        batches = self.window(0, math.ceil(_PATCHES_JUDGED / self.batch_size))
-        noisy = np.concatenate(list(batches))[..., : self.channels]
-        before, after = (
-            np.array([np.var(patch - blurred_target(patch, "gaussian")) for patch in patches])
-            for patches in (noisy, denoiser(noisy))
-        )
-        has_contrast = before > 1e-8
-        shares = after[has_contrast] / before[has_contrast]
-        return float(np.quantile(shares, 0.2)) if shares.size else 0.0
+        noisy = self._some_noisy()
+        if not len(noisy):
+            return 0.0
+        before, after = (_contrast(x).var(axis=(1, 2, 3)) for x in (noisy, denoiser(noisy)))
+        return float(np.quantile(after / before, _FLAT))
+
+    def correlation(self) -> float:
+        """How alike the noise is in neighbouring pixels or channels: near 0 if it is white."""
+        noisy = self._some_noisy()
+        if not len(noisy):
+            return 0.0
+        noise, axes = _contrast(noisy), (1, 2, 3)
+        shifts = [shift for shift in _NEIGHBOURS if shift[2] < self.channels]
+        products = [np.mean(noise * np.roll(noise, shift, axes), axes) for shift in shifts]
+        return float(np.quantile(np.abs(products).max(axis=0) / noise.var(axes), _FLAT))
 
 
 def n2bec_dataset(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
-import numpy as np
 
 from kdenoise.architectures.n2bec_networks import build_noise_extractor
 from kdenoise.loading import BUILDERS, load
@@ -22,6 +21,8 @@ from kdenoise.traits import image_shape, is_adaptive
 SCRATCH, PRESET = "scratch", "preset"
 _SPLIT = (250, 750, 100)  # of N2BeC's stages, in its default recipe
 _HANDLED = 0.05  # a denoiser that leaves less than this share of a noise already knows it
+_WHITE = 0.15  # noise that is less correlated than this loses nothing by random signs
+_SMALL = {"widths": (48, 48, 64), "blocks": (1, 1, 1, 1, 1)}
 _AUTOENCODERS = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 
 
@@ -41,16 +42,22 @@ class Recipe:
     blur: str = "gaussian"
     clip: bool = True
     seed: int = 0
+    small: bool = False  # a `fast_unet` of about a third of the presets' weights
+
+    @property
+    def name(self) -> str:
+        return "paper" if self.paper else "small" if self.small else "default"
 
 
 RECIPES = {
-    (recipe.architecture, "paper" if recipe.paper else "default"): recipe
+    (recipe.architecture, recipe.name): recipe
     for recipe in (
         *(Recipe(name, False, name, 64, 16, noise="gaussian:40") for name in _AUTOENCODERS),
         *(Recipe(n, True, n, 100, 200, 1e-3, "gaussian:40", epochs=40) for n in _AUTOENCODERS),
         Recipe("fast_unet", False, "fast_unet", 64, 16, noise="mixed", start=PRESET),
         Recipe("simple_unet", False, "simple_unet", 64, 16, noise="gaussian:0-50"),
         Recipe("n2bec", False, "fast_unet", 64, 8, start=PRESET),
+        Recipe("n2bec", False, "fast_unet", 64, 8, small=True),
         Recipe("n2bec", True, "simple_unet", 128, 16, 2e-4, epochs=1100),
     )
 }
@@ -100,7 +107,8 @@ def dataset(
         if noisy is None:
             raise ValueError("n2bec needs noisy images (--noisy)")
         if not recipe.paper:
-            shared |= {"candidates": 4, "augment": True}
+            # The median is for sparse noise, and the flattest patches are those without it.
+            shared |= {"candidates": 1 if recipe.blur == "median" else 4, "augment": True}
         return n2bec_dataset(noisy, clean, **shared).prepared(recipe.blur, adaptive)
     if clean is None:
         raise ValueError(
@@ -122,14 +130,7 @@ def network(recipe: Recipe, channels: int) -> keras.Model:
     if recipe.start == PRESET:
         return load(default_preset(channels))
     side = recipe.patch_size if recipe.paper else None
-    model = BUILDERS[recipe.network]((side, side, channels))
-    for layer in model.layers:
-        if isinstance(layer, keras.layers.SeparableConv2D) and not recipe.paper:
-            # A random depthwise kernel blurs away what the pointwise one has yet to learn from.
-            kernel = 0.5 * layer.depthwise_kernel.numpy()
-            kernel[1, 1] += np.float32(1)
-            layer.depthwise_kernel.assign(kernel)
-    return model
+    return BUILDERS[recipe.network]((side, side, channels), **_SMALL if recipe.small else {})
 
 
 def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
@@ -142,16 +143,20 @@ def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
 
 
 def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dict[str, Any]:
-    if recipe.paper:
+    if recipe.paper or not isinstance(data, N2BeCPatches):
         return {}
     # Adding extracted noise to another image is wrong for impulses and for noise that follows
     # the signal. That is the best there is for a new noise, but it would spoil a known one.
     known = (
         recipe.start != SCRATCH
-        and isinstance(data, N2BeCPatches)
         and data.share_left_by(lambda batch: keras.ops.convert_to_numpy(denoiser(batch))) < _HANDLED
     )
-    return {"warm_start": True, "split": _SPLIT, "anchor_weight": 2.0 if known else 0.0}
+    return {
+        "warm_start": True,
+        "split": _SPLIT,
+        "anchor_weight": 2.0 if known else 0.0,
+        "random_signs": data.correlation() < _WHITE,
+    }
 
 
 def trainer(recipe: Recipe, denoiser: keras.Model, data: Patches, total_steps: int) -> keras.Model:

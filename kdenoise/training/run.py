@@ -65,7 +65,8 @@ def train(
         epochs: The budget, in passes over the data.
         steps: The budget, in batches.
         minutes: The budget, in time; ten if there is no other and the recipe has none.
-        recipe: "default", or "paper" for the paper's own settings.
+        recipe: "default", "paper" for the paper's own settings, or "small" for N2BeC from
+            scratch with a narrow network, as its presets were made.
         start: A preset, a `.keras` file or "scratch". By default `fast_unet` and N2BeC start
             from the default preset, and the others from scratch.
         validation: Clean images to report PSNR on, with the training noise. By default, and
