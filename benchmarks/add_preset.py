@@ -24,6 +24,18 @@ TABLE = ROOT / "weights" / "presets.json"
 TEXTS = ("purpose", "data", "terms", "command")
 
 
+def order(name):
+    """The defaults come first, and a Gaussian model before those that start from it."""
+    architecture, _, tag = name.partition(".")
+    return (
+        architecture != "fast_unet",
+        architecture != "n2bec",
+        architecture,
+        tag != "gaussian",
+        tag,
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("name")
@@ -52,7 +64,7 @@ def main():
         "scores": {},
         "sha256": {suffix: checksum(path) for suffix, path in files.items()},
     }
-    rows = [table[name] for name in sorted(table, key=lambda n: ("fast_unet" not in n, n))]
+    rows = [table[name] for name in sorted(table, key=order)]
     TABLE.write_text(json.dumps(rows, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
     probe = np.random.default_rng(0).random((1, 21, 27, channels), dtype=np.float32)

@@ -1,57 +1,84 @@
 """Tables 1-4 and figures 5-12 of the autoencoder paper, at a scale that you choose.
 
-    python benchmarks/autoencoder_tables.py TRAIN TEST OUTPUT [--epochs 10] [--recipe paper]
+    python benchmarks/autoencoder_tables.py TRAIN TEST OUTPUT [--steps 7000 2200] [--paper]
 
-Every model sees the same number of images. Models and histograms go to OUTPUT, and the same
-command resumes.
+Each architecture learns Gaussian noise from scratch, and each other noise from that model, so all
+four see the same images. With --paper, every model starts from scratch on the paper's schedule.
+The models and ssim_histograms.png go to OUTPUT, and the same command resumes.
 """
 
 import argparse
-import time
 from pathlib import Path
 
-from timing import table
+import numpy as np
+from timing import best_time, table, training_seconds
 
 import kdenoise
+from kdenoise.sources import read_stacks
 
 ARCHITECTURES = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 NOISES = ("gaussian:40", "poisson", "speckle:0.2", "impulse:0.3")
 
 
-def row(architecture, noise, options):
+def trained(architecture, noise, options):
     path = options.output / f"{architecture}.{noise.partition(':')[0]}.keras"
-    trained = "earlier"
     if not path.exists():
-        began = time.perf_counter()
-        settings = {"noise": noise, "epochs": options.epochs, "recipe": options.recipe}
-        kdenoise.train(architecture, clean=options.train, output=path, channels=1, **settings)
-        trained = f"{time.perf_counter() - began:.0f}"
-    model = kdenoise.load(path)
-    report = kdenoise.evaluate(model, options.test, noise)
-    kdenoise.plot.save(kdenoise.plot.ssim_histogram(report), path.with_suffix(".png"))
-    warm = report.images[1:] or report.images  # the first call compiles
-    each = 1000 * sum(image.seconds for image in warm) / len(warm)
-    return (
-        architecture,
-        model.count_params(),
-        trained,
-        f"{each:.1f}",
-        report.m,
-        f"{report.psnr:.2f}",
-    )
+        if options.paper:
+            schedule = {"recipe": "paper"}
+        elif noise == NOISES[0]:
+            schedule = {"steps": options.steps[0]}
+        else:
+            start = trained(architecture, NOISES[0], options)
+            schedule = {"steps": options.steps[1], "start": start, "learning_rate": 0.003}
+        data = {"clean": options.train, "noise": noise, "channels": 1}
+        kdenoise.train(architecture, output=path, **data, **schedule)
+    return path
+
+
+def costs(architecture, images, options):
+    model = kdenoise.load(trained(architecture, NOISES[0], options))
+    training = training_seconds(architecture, 100, clean=images, channels=1)
+    _, denoising = best_time(lambda: kdenoise.denoise(images, model), 1)
+    each = 1000 * denoising / len(images)
+    return architecture, f"{model.count_params():,}", f"{10 * training:.0f}", f"{each:.1f}"
+
+
+def histograms(reports, path):
+    figure = kdenoise.plot.Figure(figsize=(10, 3), layout="constrained")
+    for axes, noise in zip(figure.subplots(1, len(NOISES)), NOISES, strict=True):
+        for architecture in ARCHITECTURES:
+            percents = np.rint([100 * image.ssim for image in reports[architecture, noise].images])
+            edges = np.arange(percents.min() - 0.5, percents.max() + 1)
+            axes.hist(percents, edges, histtype="step", label=architecture)
+        axes.set(title=noise, xlabel="SSIM, %")
+    figure.axes[0].set_ylabel("images")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    kdenoise.plot.save(figure, path)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for folder in ("train", "test", "output"):
         parser.add_argument(folder, type=Path)
-    parser.add_argument("--epochs", type=int, default=10)
-    parser.add_argument("--recipe", default="default")
-    parser.add_argument("--noises", nargs="+", default=NOISES)
+    parser.add_argument("--steps", type=int, nargs=2, default=(7000, 2200))
+    parser.add_argument("--paper", action="store_true")
     options = parser.parse_args()
-    for noise in options.noises:
-        rows = [row(architecture, noise, options) for architecture in ARCHITECTURES]
-        table([noise, "parameters", "training, s", "ms an image", "M, %", "PSNR"], rows)
+    images = [stack.pixels for stack in read_stacks(options.test)]
+    reports = {
+        (architecture, noise): kdenoise.evaluate(
+            trained(architecture, noise, options), images, noise
+        )
+        for architecture in ARCHITECTURES
+        for noise in NOISES
+    }
+    histograms(reports, options.output / "ssim_histograms.png")
+    rows = [
+        [name, *(f"{reports[name, n].psnr:.2f}, {reports[name, n].m} %" for n in NOISES)]
+        for name in ARCHITECTURES
+    ]
+    table(["PSNR, M", *NOISES], rows)
+    header = ["architecture", "parameters", "training, s for 1,000 steps", "denoising, ms an image"]
+    table(header, [costs(name, images, options) for name in ARCHITECTURES])
 
 
 if __name__ == "__main__":

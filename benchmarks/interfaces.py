@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from timing import best_time, photo, table
+from timing import best_time, photo, table, training_seconds
 
 import kdenoise
 from kdenoise.ranges import from_unit
@@ -81,13 +81,7 @@ def training():
     model = kdenoise.build_dual_sep_ae()
     model.compile("adam", "binary_crossentropy")
     _, theirs = best_time(lambda: model.fit(images, images, verbose=0), 1)
-    options = {"clean": images, "patch_size": 100, "verbose": False}
-    seconds = []
-    for epochs in (1, 3):  # the difference leaves the start out
-        began = time.perf_counter()
-        kdenoise.train("dual_sep_ae", epochs=epochs, **options)
-        seconds.append(time.perf_counter() - began)
-    ours = (seconds[1] - seconds[0]) / 2
+    ours = training_seconds("dual_sep_ae", 100, clean=images, patch_size=100) / 2  # two epochs
     yield ratio("`train`, 800 faces, `dual_sep_ae`", ours, "`model.fit`", theirs)
 
 

@@ -1,4 +1,4 @@
-"""DnCNN-B and FFDNet as Keras models, from their authors' weights, for measuring against.
+"""What we measure against: BM3D, and DnCNN-B and FFDNet from their authors' weights.
 
 A folder holds dncnn_gray.npz, dncnn_color.npz, ffdnet_gray.npz and ffdnet_color.npz. Each has
 `kernel_NN` (height, width, in, out) and `bias_NN` for a chain of 3×3 convolutions.
@@ -6,6 +6,7 @@ A folder holds dncnn_gray.npz, dncnn_color.npz, ffdnet_gray.npz and ffdnet_color
 
 from pathlib import Path
 
+import bm3d
 import keras
 import numpy as np
 from keras import ops
@@ -39,3 +40,8 @@ def ffdnet(folder, channels, sigma):
     kernel = np.eye(depth, depth + 1).reshape(2, 2, channels, depth + 1)
     gather.set_weights([kernel, np.eye(depth + 1)[-1] * sigma / 255])
     return keras.Model(noisy, ops.depth_to_space(_chain(x, folder, "ffdnet", channels), 2))
+
+
+def block_matching(image, sigma):
+    run = bm3d.bm3d_rgb if image.shape[-1] == 3 else bm3d.bm3d
+    return run(image.squeeze(), sigma / 255).reshape(image.shape)

@@ -9,6 +9,9 @@ import argparse
 import json
 from pathlib import Path
 
+from autoencoder_tables import ARCHITECTURES, NOISES
+from rain import FORMS, rgb_and_luma
+
 import kdenoise
 
 ROOT = Path(__file__).parent.parent
@@ -30,7 +33,14 @@ def faces(noise):
     return {f"faces, {noise}, clipped": ("faces/test", noise, True, "")}
 
 
-# By preset and title: the folder, the noise (None for pairs), clipping, and a published figure.
+def bsd300(kind, published):
+    return {
+        f"BSD300, {kind} {level}, clipped": ("test/bsd300", f"{kind}:{level}", True, f"N2BeC {db}")
+        for level, db in published.items()
+    }
+
+
+# By preset and title: the folder, the noise (None or a form for pairs), clipping, and a published figure.
 TESTS = {
     "fast_unet.gray": {
         **gaussian("BSD68", "test/bsd68", dncnn(31.61, 29.16, 26.23)),
@@ -45,11 +55,19 @@ TESTS = {
         "BSD300, impulse 0.15": ("test/bsd300", "impulse:0.15", True, "N2BeC 23.71"),
         "CBSD68, no noise": ("test/bsd300/cbsd68", "gaussian:0", True, ""),
     },
-    "dual_sep_ae.gaussian": faces("gaussian:40"),
-    "dual_sep_ae.poisson": faces("poisson"),
-    "dual_sep_ae.speckle": faces("speckle:0.2"),
-    "dual_sep_ae.impulse": faces("impulse:0.3"),
     "dual_sep_ae.blur": faces("blur:1.5"),
+    **{
+        f"{architecture}.{noise.partition(':')[0]}": faces(noise)
+        for architecture in ARCHITECTURES
+        for noise in NOISES
+    },
+    "n2bec.gaussian": bsd300("gaussian", {"10": 34.39, "25": 29.26, "50": 24.54, "0-50": 30.15}),
+    "n2bec.speckle": bsd300("speckle", {"0.1": 24.33, "0-0.2": 25.56}),
+    "n2bec.impulse": bsd300("impulse", {"0.15": 23.71, "0-0.3": 24.71}),
+    "n2bec.rain": {
+        f"Rain100L, {form}": ("rain100l/test", form, True, "N2BeC 32.47, in one of the two")
+        for form in FORMS
+    },
 }
 
 INTRODUCTION = """# Presets
@@ -57,33 +75,38 @@ INTRODUCTION = """# Presets
 <!-- benchmarks/score_presets.py writes this page from weights/presets.json. -->
 
 A preset is a trained model that comes with kdenoise. `kdenoise models` lists them. Pass a name to
-`denoise(model=...)`, `load` or `--model`, or its tag to a builder's `weights=`.
+`denoise(model=...)`, `load` or `--model`, or its tag to its builder's `weights=`.
 
-Scores are the mean PSNR in dB from `kdenoise.evaluate` with seed 0, measured by
+Scores are the mean PSNR in dB over a test set, with the noise of seed 0, measured by
 `python benchmarks/score_presets.py DATA`. No test image was used to train or to choose a model.
 Figures beside them are their authors' own. [Contributing](contributing.md#data) describes the
-folders that the commands name.
+folders that the commands name. A command repeats a recipe, but not its weights bit for bit.
 """
 
 
 def score(name, data, folder, noise, clip):
+    if noise in FORMS:
+        return rgb_and_luma(name, data / folder)[FORMS.index(noise)]
     if noise is None:
         return kdenoise.evaluate(name, data / folder / "clean", noisy=data / folder / "noisy").psnr
     return kdenoise.evaluate(name, data / folder, noise, clip=clip).psnr
 
 
-def section(row):
-    tests = TESTS[row["name"]]
-    scores = [f"| {title} | {db:.2f} | {tests[title][3]} |" for title, db in row["scores"].items()]
-    return "\n".join(
-        [
-            f"## {row['name']}\n\nFor {row['purpose']}.\n",
-            "| test | PSNR | published |\n| --- | --- | --- |",
-            *scores,
-            f"\nTraining data: {row['data']}.\n\nTerms of that data: {row['terms']}.\n",
-            f"```text\n{row['command']}\n```\n",
-        ]
-    )
+def family(row):
+    architecture = row["name"].partition(".")[0]
+    return "The autoencoders" if architecture in ARCHITECTURES else architecture
+
+
+def section(title, rows):
+    lines = [f"## {title}\n", "| preset | test | PSNR | published |", "| --- | --- | --- | --- |"]
+    for row in rows:
+        for number, (test, db) in enumerate(row["scores"].items()):
+            name = "" if number else f"`{row['name']}`"
+            lines.append(f"| {name} | {test} | {db:.2f} | {TESTS[row['name']][test][3]} |")
+    for data, terms in dict.fromkeys((row["data"], row["terms"]) for row in rows):
+        lines.append(f"\nTraining data: {data}. Its terms: {terms}.")
+    commands = dict.fromkeys(line for row in rows for line in row["command"].splitlines())
+    return "\n".join([*lines, "\n```text", *commands, "```\n"])
 
 
 def main():
@@ -98,7 +121,11 @@ def main():
                 row["scores"][title] = round(score(row["name"], options.data, *test[:3]), 2)
                 print(row["name"], title, row["scores"][title], sep=" | ", flush=True)
     TABLE.write_text(json.dumps(rows, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    page = "\n".join([INTRODUCTION, *map(section, rows)])
+    sections = [
+        section(title, [row for row in rows if family(row) == title])
+        for title in dict.fromkeys(map(family, rows))
+    ]
+    page = "\n".join([INTRODUCTION, *sections])
     (ROOT / "docs" / "presets.md").write_text(page, "utf-8")
 
 

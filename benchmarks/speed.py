@@ -10,7 +10,6 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import bm3d
 import cv2
 import keras
 import numpy as np
@@ -47,11 +46,6 @@ def skimage_means(image):
     return denoise_nl_means(image, channel_axis=-1, **settings).reshape(image.shape)
 
 
-def block_matching(image):
-    run = bm3d.bm3d_rgb if image.shape[-1] == 3 else bm3d.bm3d
-    return run(image.squeeze(), SIGMA / 255).reshape(image.shape)
-
-
 @cache
 def methods(folder, channels):
     """By name: the function, and the most megapixels that it has the time and memory for."""
@@ -62,7 +56,7 @@ def methods(folder, channels):
         "FFDNet, LiteRT": (on_litert(ffdnet), 3),
         "DnCNN-B, TensorFlow": (on_tensorflow(dncnn), 3),
         "DnCNN-B, LiteRT": (on_litert(dncnn), 0.3),
-        "BM3D": (block_matching, 0.3),
+        "BM3D": (lambda image: peers.block_matching(image, SIGMA), 0.3),
         "NL means, OpenCV": (opencv_means, 3),
         "NL means, scikit-image": (skimage_means, 0.3),
     }

@@ -20,6 +20,16 @@ def best_time(work, repeats=3):
     return result, min(times)
 
 
+def training_seconds(architecture, steps, **options):
+    """What that many steps of `train` take. The difference of two runs leaves the start out."""
+    seconds = []
+    for count in (1, 10, 10 + steps):  # the first one warms up
+        began = time.perf_counter()
+        kdenoise.train(architecture, steps=count, verbose=False, **options)
+        seconds.append(time.perf_counter() - began)
+    return seconds[2] - seconds[1]
+
+
 def photo(channels, megapixels):
     """Clean and noisy floats: one of scikit-image's photos, mirrored out to that size."""
     image = skimage.data.astronaut() if channels == 3 else skimage.data.camera()[..., None]
