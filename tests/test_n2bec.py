@@ -194,3 +194,14 @@ def test_random_signs_keep_the_size_of_the_noise_and_scramble_its_shape():
     trainer.loss_terms(batch, batch[..., :1], tf.constant(0))
     np.testing.assert_allclose(np.abs(lent[-1] - 0.5), 0.1, atol=1e-6)
     assert np.mean(lent[-1]) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "clips"),
+    [("small", np.uint8, True), ("small", np.uint16, False), ("default", np.uint8, False)],
+)
+def test_only_the_small_recipe_clips_and_only_8_bits(gray, noisy_gray, name, dtype, clips):
+    recipe = recipes.choose("n2bec", name, patch_size=32, start="scratch")
+    data = recipes.dataset(recipe, gray, noisy_gray.astype(dtype), None, None)
+    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
+    assert (trainer.clip, trainer.adaptive) == (clips, not clips)

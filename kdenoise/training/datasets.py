@@ -19,7 +19,7 @@ from kdenoise.noise import Noise
 from kdenoise.process import cores
 from kdenoise.sources import Source, read_pairs, read_stacks
 from kdenoise.training.augment import restyle, turn
-from kdenoise.training.library import Library, hold, usual_channels
+from kdenoise.training.library import Library, hold, is_8_bit, usual_channels
 
 
 class Patches(keras.utils.PyDataset):
@@ -125,7 +125,7 @@ def supervised_dataset(
     if noisy is None:
         stacks, partners = hold(read_stacks(clean)), None
         # Noise levels are stated against white, and 8-bit images have a known one.
-        adaptive = adaptive and any(stack.pixels.dtype != np.uint8 for stack in stacks)
+        adaptive = adaptive and not is_8_bit(stacks)
     else:
         both = hold(chain.from_iterable(read_pairs(noisy, clean)))
         stacks, partners = both[::2], both[1::2]

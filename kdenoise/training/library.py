@@ -41,6 +41,10 @@ def usual_channels(stacks: list[Stack]) -> int:
     return 3 if 2 * colour >= len(stacks) else 1
 
 
+def is_8_bit(stacks: list[Stack]) -> bool:
+    return all(stack.pixels.dtype == np.uint8 for stack in stacks)
+
+
 @lru_cache(maxsize=8)
 def _order(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch, count]).permutation(count)

@@ -63,6 +63,8 @@ class N2BeC(Trainer):
             gave at the start. It protects a denoiser that already handles the noise.
         random_signs: Not in the paper. Each value of ñ gets a random sign before it is added
             to c. That scrambles whatever picture is left in ñ, and suits white noise alone.
+        clip: Keep c + ñ between the nominal black and white, so that f_D learns what saturation
+            does to noise. It is the default, but for `fast_unet`, which takes any pixel range.
 
     >>> import kdenoise, numpy
     >>> shape, noisy = (None, None, 1), numpy.random.rand(40, 40)
@@ -88,6 +90,7 @@ class N2BeC(Trainer):
         warm_start: bool = False,
         anchor_weight: float = 0.0,
         random_signs: bool = False,
+        clip: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -107,6 +110,8 @@ class N2BeC(Trainer):
         self.noise_weight, self.noise_stages = noise_weight, noise_stages
         self.blur, self.warm_start, self.anchor_weight = blur, warm_start, anchor_weight
         self.random_signs = random_signs
+        self.clip = not is_adaptive(denoiser) if clip is None else clip
+        self.adaptive = is_adaptive(denoiser) and not self.clip
 
         self.frozen = keras.models.clone_model(denoiser)  # f_D¹, the recursive stages' target
         self.frozen.set_weights(denoiser.get_weights())
@@ -159,7 +164,7 @@ class N2BeC(Trainer):
         lent = ops.where(stage == 0, noisy - blurred, ops.stop_gradient(noise))
         if self.random_signs:  # the same signs at each step will do, as the patches change
             lent = ops.where(keras.random.uniform(ops.shape(lent), seed=0) < 0.5, lent, -lent)
-        synthetic = clean + lent if is_adaptive(self.denoiser) else ops.clip(clean + lent, 0, 1)
+        synthetic = ops.clip(clean + lent, 0, 1) if self.clip else clean + lent
 
         extraction = _l1(noisy - noise, ops.where(stage < 2, blurred, frozen))
         uses_noise_loss = ops.array([name in self.noise_stages for name in STAGES], "float32")
@@ -216,7 +221,7 @@ class N2BeC(Trainer):
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """`keras.Model.fit`, with the dataset fitted to this trainer's blur, range and length."""
         if isinstance(x, N2BeCPatches):
-            x = x.prepared(self.blur, is_adaptive(self.denoiser))
+            x = x.prepared(self.blur, self.adaptive)
             share = math.ceil(self.total_steps / kwargs.get("epochs", 1))
             x.steps = kwargs.pop("steps_per_epoch", None) or x.steps or share
             x.first = int(ops.convert_to_numpy(self.step))  # a second call goes on to new patches
@@ -224,14 +229,14 @@ class N2BeC(Trainer):
 
     def explain(self, noisy: np.ndarray) -> tuple[np.ndarray, ...]:
         """X, Y_b, f_D(X) and ñ for one (height, width, channels) image, in the model's range."""
-        image = PixelRange.of(noisy, is_adaptive(self.denoiser)).to_model(noisy)
+        image = PixelRange.of(noisy, self.adaptive).to_model(noisy)
         denoised = self.denoiser.predict_on_batch(image[None])[0]
         noise = self.extractor.predict_on_batch((image - denoised)[None])[0]
         return image, blurred_target(image, self.blur), denoised, noise
 
     def get_config(self) -> dict[str, Any]:
         names = ["total_steps", "split", "recursive_stages", "noise_weight", "noise_stages"]
-        names += ["blur", "warm_start", "anchor_weight", "random_signs", "name"]
+        names += ["blur", "warm_start", "anchor_weight", "random_signs", "clip", "name"]
         config = {name: getattr(self, name) for name in names}
         for name in ("denoiser", "extractor"):
             config[name] = keras.saving.serialize_keras_object(getattr(self, name))

@@ -12,6 +12,7 @@ from kdenoise.loading import BUILDERS, load
 from kdenoise.presets import default_preset
 from kdenoise.sources import Source
 from kdenoise.training.datasets import Patches, supervised_dataset
+from kdenoise.training.library import is_8_bit
 from kdenoise.training.muon import FlatThenLinear, Muon
 from kdenoise.training.n2bec import N2BeC
 from kdenoise.training.n2bec_data import N2BeCPatches, n2bec_dataset
@@ -42,7 +43,7 @@ class Recipe:
     blur: str = "gaussian"
     clip: bool = True
     seed: int = 0
-    small: bool = False  # a `fast_unet` of about a third of the presets' weights
+    small: bool = False  # N2BeC that owes nothing to a preset, with a narrow `fast_unet`
 
     @property
     def name(self) -> str:
@@ -149,9 +150,13 @@ def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dic
     # the signal. That is the best there is for a new noise, but it would spoil a known one.
     known = (
         recipe.start != SCRATCH
+        and not recipe.small
         and data.share_left_by(lambda batch: keras.ops.convert_to_numpy(denoiser(batch))) < _HANDLED
     )
+    # Clipping pays only in long runs, and only 8-bit images have a known white.
+    clip = recipe.small and recipe.clip and is_8_bit(data.library.stacks)
     return {
+        "clip": clip or None,
         "warm_start": True,
         "split": _SPLIT,
         "anchor_weight": 2.0 if known else 0.0,
