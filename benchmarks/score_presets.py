@@ -40,7 +40,7 @@ def bsd300(kind, published):
     }
 
 
-# By preset and title: the folder, the noise (None or a form for pairs), clipping, and a published figure.
+# By preset and title: the folder, the noise (for pairs, None or a form), clipping, and a rival.
 TESTS = {
     "fast_unet.gray": {
         **gaussian("BSD68", "test/bsd68", dncnn(31.61, 29.16, 26.23)),

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import skimage.data
 from conftest import ROOT, SAVED
 
 import kdenoise
+from kdenoise.presets import find
 from kdenoise.runners import Runner, runner_for
 from kdenoise.tiling import measure_reach
 from kdenoise.traits import is_adaptive, total_stride
 
-# By tag: a noise, and the least PSNR on a crop of scikit-image's astronaut.
+# By name, or else by tag: a noise, and the least PSNR on a crop of scikit-image's astronaut.
 FLOORS = {
     "gray": ("gaussian:25", 29),
     "color": ("gaussian:25", 31),
@@ -22,7 +24,17 @@ FLOORS = {
     "speckle": ("speckle:0.2", 22),
     "impulse": ("impulse:0.3", 26),
     "blur": ("blur:1.5", 28),
+    "n2bec.gaussian": ("gaussian:25", 30),
+    "n2bec.speckle": ("speckle:0.1", 26),
+    "n2bec.impulse": ("impulse:0.15", 32),
+    "n2bec.rain": ("rain", 30),
 }
+
+
+def rainy(image):
+    drops = np.random.default_rng(0).random(image.shape[:2]) < 0.005
+    streaks = scipy.ndimage.gaussian_filter(drops * 1500.0, (7, 0.6))
+    return np.clip(image + streaks[..., None], 0, 255).astype(np.uint8)
 
 
 @pytest.fixture(scope="module", params=kdenoise.list_presets(), ids=lambda preset: preset.name)
@@ -43,9 +55,11 @@ def test_keras_and_the_runner_give_the_stored_output(preset, model):
 
 
 def test_psnr_floor(preset, color):
-    noise, floor = FLOORS[preset.name.partition(".")[2]]
+    noise, floor = FLOORS.get(preset.name) or FLOORS[preset.name.partition(".")[2]]
     clean = color if preset.channels == 3 else color[..., 1]
-    assert kdenoise.evaluate(preset.name, clean, noise).psnr > floor
+    degraded = {"noisy": rainy(clean)} if noise == "rain" else {"noise": noise}
+    report = kdenoise.evaluate(preset.name, clean, **degraded)
+    assert report.psnr > floor > report.noisy_psnr
 
 
 def test_the_row_describes_the_network(preset, model):
@@ -63,7 +77,7 @@ def test_the_row_is_complete_and_documented(preset):
     for text in (
         preset.data,
         preset.terms,
-        preset.command,
+        *preset.command.splitlines(),
         *map("{:.2f}".format, preset.scores.values()),
     ):
         assert text in page
@@ -111,7 +125,7 @@ def test_foreign_and_truncated_weights(name):
 
 def test_half_of_a_dual_autoencoder_is_not_a_single_one():
     with pytest.raises(ValueError, match="does not hold the weights"):
-        kdenoise.build_sep_ae(weights=kdenoise.list_presets()[2].path())
+        kdenoise.build_sep_ae(weights=find("dual_sep_ae.gaussian").path())
 
 
 def test_truncated_and_unsafe_models():
