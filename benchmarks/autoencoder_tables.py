@@ -1,6 +1,6 @@
 """Tables 1-4 and figures 5-12 of the autoencoder paper, at a scale that you choose.
 
-    python benchmarks/autoencoder_tables.py TRAIN TEST OUTPUT [--steps 7000 2200] [--paper]
+    python benchmarks/autoencoder_tables.py TRAIN TEST OUTPUT [--steps 4000 1200] [--paper]
 
 Each architecture learns Gaussian noise from scratch, and each other noise from that model, so all
 four see the same images. With --paper, every model starts from scratch on the paper's schedule.
@@ -60,7 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for folder in ("train", "test", "output"):
         parser.add_argument(folder, type=Path)
-    parser.add_argument("--steps", type=int, nargs=2, default=(7000, 2200))
+    parser.add_argument("--steps", type=int, nargs=2, default=(4000, 1200))
     parser.add_argument("--paper", action="store_true")
     options = parser.parse_args()
     images = [stack.pixels for stack in read_stacks(options.test)]

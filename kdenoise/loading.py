@@ -62,12 +62,16 @@ def as_denoiser(model: keras.Model | str | os.PathLike[str]) -> keras.Model:
         return load(model)
     if not isinstance(model, keras.Model):
         raise ValueError(f"model must be a preset's name, a path or a keras.Model; got {model!r}")
-    model = getattr(model, "denoiser", model)
+    return with_side(getattr(model, "denoiser", model), None)
+
+
+def with_side(model: keras.Model, side: int | None) -> keras.Model:
+    """One of our networks built again for square images of this side. Others stay as they are."""
     height, width, channels = image_shape(model)
     arguments = builder_arguments(model)
-    if arguments is None or (height, width) == (None, None):
+    if arguments is None or (height, width) == (side, side):
         return model
-    twin = BUILDERS[model.name]((None, None, channels), **arguments)
+    twin = BUILDERS[model.name]((side, side, channels), **arguments)
     twin.set_weights(model.get_weights())
     return twin
 

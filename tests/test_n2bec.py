@@ -163,11 +163,16 @@ def test_the_anchor_holds_the_denoiser_to_its_start(batch):
     assert np.any(tape.gradient(anchor, trainer.denoiser.trainable_weights)[0])
 
 
-@pytest.mark.parametrize(("noise", "anchored"), [("impulse", True), ("stripes", False)])
-def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(gray, noise, anchored):
-    stripes = gray + np.random.default_rng(0).normal(0, 20, gray.shape[1])
-    noisy = stripes if noise == "stripes" else kdenoise.add_noise(gray, noise, seed=0)
-    recipe = recipes.choose("n2bec", "default", patch_size=32)
+@pytest.mark.parametrize(
+    ("noise", "stripes", "anchored"),
+    [("impulse", 0, True), ("gaussian:0", 20, False), ("gaussian:20", 7, False)],
+)
+def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(
+    gray, noise, stripes, anchored
+):
+    noisy = kdenoise.add_noise(gray, noise, seed=0)
+    noisy = noisy + np.random.default_rng(0).normal(0, stripes, gray.shape[1])
+    recipe = recipes.choose("n2bec", "default")
     data = recipes.dataset(recipe, gray, noisy, None, None)
     trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
     assert bool(trainer.anchor_weight) == anchored

@@ -19,7 +19,7 @@ from kdenoise.training.library import Library, hold, usual_channels
 BLURS = ("gaussian", "median")
 _MARGIN = 15  # the paper blurs with a kernel of 31
 _PATCHES_JUDGED = 128
-_FLAT = 0.2  # the share of patches that are taken to hold noise and no picture
+_FLAT = 0.05  # the share of patches that are taken to hold noise and no picture
 _NEIGHBOURS = ((0, 1, 0), (1, 0, 0), (1, 1, 0), (0, 2, 0), (2, 0, 0), (0, 0, 1))
 
 

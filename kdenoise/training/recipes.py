@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from kdenoise.architectures.n2bec_networks import build_noise_extractor
-from kdenoise.loading import BUILDERS, load
+from kdenoise.loading import BUILDERS, load, with_side
 from kdenoise.presets import default_preset
 from kdenoise.sources import Source
 from kdenoise.training.datasets import Patches, supervised_dataset
@@ -16,13 +16,13 @@ from kdenoise.training.library import is_8_bit
 from kdenoise.training.muon import FlatThenLinear, Muon
 from kdenoise.training.n2bec import N2BeC
 from kdenoise.training.n2bec_data import N2BeCPatches, n2bec_dataset
-from kdenoise.training.supervised import Supervised, log_mse
+from kdenoise.training.supervised import Supervised, interior_log_mse, log_mse
 from kdenoise.traits import image_shape, is_adaptive
 
 SCRATCH, PRESET = "scratch", "preset"
 _SPLIT = (250, 750, 100)  # of N2BeC's stages, in its default recipe
-_HANDLED = 0.05  # a denoiser that leaves less than this share of a noise already knows it
-_WHITE = 0.15  # noise that is less correlated than this loses nothing by random signs
+_HANDLED = 0.015  # a denoiser that leaves less than this share of a noise already knows it
+_WHITE = 0.08  # noise that is less correlated than this loses nothing by random signs
 _SMALL = {"widths": (48, 48, 64), "blocks": (1, 1, 1, 1, 1)}
 _AUTOENCODERS = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 
@@ -48,6 +48,12 @@ class Recipe:
     @property
     def name(self) -> str:
         return "paper" if self.paper else "small" if self.small else "default"
+
+    @property
+    def side(self) -> int | None:
+        """What the network is built for. Padding would hide an autoencoder's edges from the loss,
+        and the paper's graph, which has no padding, would then get them wrong."""
+        return self.patch_size if self.paper or self.architecture in _AUTOENCODERS else None
 
 
 RECIPES = {
@@ -87,7 +93,7 @@ def starting_model(recipe: Recipe) -> keras.Model | None:
     model = load(recipe.start)
     if recipe.architecture not in ("n2bec", model.name):
         raise ValueError(f"{recipe.start} is a {model.name}, not a {recipe.architecture}")
-    return model
+    return with_side(model, recipe.side) if recipe.side else model
 
 
 def dataset(
@@ -130,8 +136,8 @@ def network(recipe: Recipe, channels: int) -> keras.Model:
     """The denoiser before training, where the user named none."""
     if recipe.start == PRESET:
         return load(default_preset(channels))
-    side = recipe.patch_size if recipe.paper else None
-    return BUILDERS[recipe.network]((side, side, channels), **_SMALL if recipe.small else {})
+    shape = (recipe.side, recipe.side, channels)
+    return BUILDERS[recipe.network](shape, **_SMALL if recipe.small else {})
 
 
 def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
@@ -160,7 +166,7 @@ def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dic
         "warm_start": True,
         "split": _SPLIT,
         "anchor_weight": 2.0 if known else 0.0,
-        "random_signs": data.correlation() < _WHITE,
+        "random_signs": recipe.small and data.correlation() < _WHITE,
     }
 
 
@@ -180,7 +186,7 @@ def trainer(recipe: Recipe, denoiser: keras.Model, data: Patches, total_steps: i
         model = Supervised(keras.Model(denoiser.input, denoiser.get_layer("denoised").input))
         loss = keras.losses.BinaryCrossentropy(from_logits=True)
     else:
-        model, loss = Supervised(denoiser), log_mse
+        model, loss = Supervised(denoiser), interior_log_mse if recipe.side else log_mse
     model.compile(_optimizer(recipe, total_steps), loss)
     model.optimizer.build(model.trainable_variables)
     return model

@@ -21,6 +21,13 @@ def log_mse(clean: Tensor, denoised: Tensor) -> Tensor:
     return ops.log(ops.mean(ops.square(denoised - clean), axis=(1, 2, 3)) + 2e-4)
 
 
+def interior_log_mse(clean: Tensor, denoised: Tensor) -> Tensor:
+    """`log_mse` with less weight on the edges, which an unpadded autoencoder can only guess."""
+    edge = min(4, clean.shape[1] // 4)
+    inner = (slice(None), *[slice(edge, clean.shape[1] - edge)] * 2)
+    return 0.75 * log_mse(clean[inner], denoised[inner]) + 0.25 * log_mse(clean, denoised)
+
+
 class Supervised(Trainer):
     """Trains a denoiser with the compiled loss, on noisy and clean side by side in one tensor."""
 
