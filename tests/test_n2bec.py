@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import scipy.ndimage
+import skimage.data
 import tensorflow as tf
 from conftest import db, tiny_unet
 
@@ -179,8 +180,8 @@ def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(
 
 
 @pytest.mark.parametrize(("noise", "white"), [("gaussian", True), ("camera", False)])
-def test_only_white_noise_gets_random_signs(gray, noise, white):
-    recipe = recipes.choose("n2bec", "small", patch_size=32)
+def test_only_white_noise_gets_random_signs(noise, white):
+    recipe, gray = recipes.choose("n2bec", "small"), skimage.data.camera()
     data = recipes.dataset(recipe, gray, kdenoise.add_noise(gray, noise, 40, seed=0), None, None)
     assert recipes.trainer(recipe, recipes.network(recipe, 1), data, 10).random_signs == white
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from kdenoise.sources import Source, read_stacks, stock_photos
@@ -19,6 +20,7 @@ from kdenoise.training.library import Library, hold, usual_channels
 BLURS = ("gaussian", "median")
 _MARGIN = 15  # the paper blurs with a kernel of 31
 _PATCHES_JUDGED = 128
+_BLOCK = 32
 _FLAT = 0.05  # the share of patches that are taken to hold noise and no picture
 _NEIGHBOURS = ((0, 1, 0), (1, 0, 0), (1, 1, 0), (0, 2, 0), (2, 0, 0), (0, 0, 1))
 
@@ -43,6 +45,13 @@ def _detail(patch: np.ndarray) -> float:
 
 def _contrast(patches: np.ndarray) -> np.ndarray:
     return np.stack([patch - blurred_target(patch, "gaussian") for patch in patches])
+
+
+def _block_powers(patches: np.ndarray) -> np.ndarray:
+    """The power of the contrast in each block. A busy picture has flat blocks, if no flat patch."""
+    side = min(_BLOCK, patches.shape[1])
+    blocks = sliding_window_view(_contrast(patches), (side, side), axis=(1, 2))[:, ::side, ::side]
+    return blocks.var(axis=(3, 4, 5)).ravel()
 
 
 class N2BeCPatches(Patches):
@@ -89,13 +98,13 @@ class N2BeCPatches(Patches):
         """The share of the noise's power that a denoiser leaves, judged without clean images.
 
         Where a picture is flat, all of its contrast is noise. So this is a low quantile, over
-        patches, of the contrast after denoising against the contrast before.
+        blocks, of the contrast after denoising against the contrast before.
         """
         noisy = self._some_noisy()
         if not len(noisy):
             return 0.0
-        before, after = (_contrast(x).var(axis=(1, 2, 3)) for x in (noisy, denoiser(noisy)))
-        return float(np.quantile(after / before, _FLAT))
+        before, after = _block_powers(noisy), _block_powers(denoiser(noisy))
+        return float(np.quantile((after + 1e-12) / (before + 1e-12), _FLAT))
 
     def correlation(self) -> float:
         """How alike the noise is in neighbouring pixels or channels: near 0 if it is white."""

@@ -21,8 +21,8 @@ from kdenoise.traits import image_shape, is_adaptive
 
 SCRATCH, PRESET = "scratch", "preset"
 _SPLIT = (250, 750, 100)  # of N2BeC's stages, in its default recipe
-_HANDLED = 0.015  # a denoiser that leaves less than this share of a noise already knows it
-_WHITE = 0.08  # noise that is less correlated than this loses nothing by random signs
+_HANDLED = 0.01  # a denoiser that leaves less than this share of a noise already knows it
+_WHITE = 0.05  # noise that is less correlated than this loses nothing by random signs
 _SMALL = {"widths": (48, 48, 64), "blocks": (1, 1, 1, 1, 1)}
 _AUTOENCODERS = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 
