@@ -98,6 +98,14 @@ def test_builders_take_a_tag():
         kdenoise.build_fast_unet(weights="gray")
 
 
+@pytest.mark.parametrize("name", ["ae", "sep_ae", "dual_ae", "dual_sep_ae"])
+def test_a_preset_also_denoises_in_the_papers_unpadded_graph(name, color):
+    clean = color[None, 30:130, 30:130, 1:2] / np.float32(255)
+    noisy = kdenoise.add_noise(clean, "gaussian", 40, seed=0)
+    model = getattr(kdenoise, f"build_{name}")(weights="gaussian")
+    assert kdenoise.psnr(clean, model.predict_on_batch(noisy)) > kdenoise.psnr(clean, noisy) + 4
+
+
 def test_unknown_names_list_the_known_ones():
     with pytest.raises(ValueError, match=r"fast_unet\.gray"):
         kdenoise.load("fast_unet.grey")
