@@ -146,6 +146,8 @@ def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
         return keras.optimizers.Adam(recipe.learning_rate, beta_1=beta_1)
     # Long runs do best with smaller steps, and trained weights with smaller ones still.
     peak = (5e-3 if recipe.start == SCRATCH else 5e-4) * min(1, 2000 / total_steps) ** 0.3
+    if recipe.architecture.startswith("dual") and recipe.start == SCRATCH:
+        peak *= min(1, max(0.4, total_steps / 2000))  # after a short warm-up, more can collapse it
     return Muon(FlatThenLinear(recipe.learning_rate or peak, total_steps), weight_decay=0.03)
 
 
