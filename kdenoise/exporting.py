@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import tempfile
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kdenoise import winograd
 from kdenoise.files.atomic import refuse_existing, replacing
 from kdenoise.foreign import exportable
 from kdenoise.freezing import freeze, signature
@@ -63,26 +65,28 @@ def _replaceable(path: Path, folder: bool) -> bool:
     return not names or ("saved_model.pb" in names and not others)
 
 
-def _serving(model: keras.Model) -> tuple[Any, Any]:
+def _serving(model: keras.Model, for_litert: bool = False) -> tuple[Any, Any]:
     """The frozen model as a function that returns a tensor, and as one that names it."""
     if keras.backend.backend() != "tensorflow":
         raise ValueError("this export needs Keras's TensorFlow backend; .keras works on any")
     model = exportable(model)
     shape = image_shape(model)
-    serve = tf.function(freeze(model, shape), input_signature=signature(shape))
+    faster = for_litert and winograd.suits(model)
+    function = winograd.in_phases(model) if faster else freeze(model, shape)
+    serve = tf.function(function, input_signature=signature(shape))
     named = tf.function(lambda noisy: {"denoised": serve(noisy)}, input_signature=signature(shape))
     return serve, named
 
 
-def _saved_model(model: keras.Model, path: Path) -> None:
+def _saved_model(model: keras.Model, path: Path, for_litert: bool = False) -> None:
     module = tf.Module()
-    module.serve, named = _serving(model)
+    module.serve, named = _serving(model, for_litert)
     tf.saved_model.save(module, str(path), dict.fromkeys(("serve", "serving_default"), named))
 
 
 def _litert(model: keras.Model, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        _saved_model(model, Path(folder))
+        _saved_model(model, Path(folder), for_litert=True)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
         path.write_bytes(converter.convert())
 
@@ -102,4 +106,8 @@ def _keras(model: keras.Model, path: Path) -> None:
 
 _OTHER_FORMATS = (".h5", ".hdf5", ".pb", ".pt", ".pth", ".lite", ".litert", ".zip")
 _SAVED_MODEL_FILES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
-_WRITERS = {".tflite": _litert, ".onnx": _onnx, ".keras": _keras}
+_WRITERS: dict[str, Callable[[keras.Model, Path], None]] = {
+    ".tflite": _litert,
+    ".onnx": _onnx,
+    ".keras": _keras,
+}

@@ -5,6 +5,7 @@ import pytest
 from conftest import foreign_unet, python, tiny_unet
 
 import kdenoise
+from kdenoise import winograd
 
 CHECK = """
 import sys
@@ -63,3 +64,27 @@ def test_exporting_twice_replaces_only_an_export():
     model.export("by_keras", verbose=False)
     saved = tf.saved_model.load("by_keras")
     np.testing.assert_allclose(saved.serve(image), model(image), atol=1e-6)
+
+
+@pytest.mark.parametrize("widths", [(4,), (4, 6), (4, 4, 6, 4)])
+def test_litert_equals_keras_for_any_fast_unet_at_every_height(widths):
+    from ai_edge_litert.interpreter import Interpreter
+
+    blocks = (1,) * (2 * len(widths) - 1)
+    model = kdenoise.build_fast_unet((None, None, 1), widths=widths, blocks=blocks)
+    assert winograd.suits(model)
+    lite = Interpreter(str(kdenoise.export(model, "m.tflite"))).get_signature_runner()
+    for height in range(1, 70, 6):
+        image = np.random.default_rng(0).random((2, height, 21, 1), dtype=np.float32)
+        np.testing.assert_allclose(lite(noisy=image)["denoised"], model(image), atol=1e-5)
+
+
+def test_a_fast_unet_that_its_user_changed_exports_as_it_is():
+    from ai_edge_litert.interpreter import Interpreter
+
+    model = tiny_unet()
+    model.get_layer("head").enable_lora(1)
+    model.get_layer("head").lora_kernel_b.assign(np.ones((1, 4), np.float32))
+    image = np.random.default_rng(0).random((1, 9, 9, 1), dtype=np.float32)
+    lite = Interpreter(str(kdenoise.export(model, "m.tflite"))).get_signature_runner()
+    np.testing.assert_allclose(lite(noisy=image)["denoised"], model(image), atol=1e-5)
