@@ -43,7 +43,9 @@ class PlainTranspose(layers.Conv2DTranspose):
         return self.activation(ops.depth_to_space(blocks, _BLOCK) + self.bias)
 
 
-def _touches_pixels(layer: keras.Layer) -> bool:
+def _holds_pixels(layer: keras.Layer) -> bool:
+    if isinstance(layer, layers.Conv2DTranspose):  # features or logits
+        return False
     return any(tensor.shape[-1] <= 3 for tensor in keras.tree.flatten([layer.input, layer.output]))
 
 
@@ -51,7 +53,7 @@ def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool)
     def copy(layer: keras.Layer) -> keras.Layer:
         config, kind = layer.get_config(), type(layer)
         # oneDNN's depthwise gradient is several times slower in bfloat16.
-        if mixed and kind is not layers.SeparableConv2D and not _touches_pixels(layer):
+        if mixed and kind is not layers.SeparableConv2D and not _holds_pixels(layer):
             config["dtype"] = "mixed_bfloat16"
         if kind is layers.Conv2DTranspose and is_autoencoder(model) and plain(layer):
             kind = PlainTranspose if len(set(layer.kernel_size)) == 1 else kind
@@ -63,7 +65,7 @@ def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool)
 
 
 def for_training(model: keras.Model, mixed: bool) -> keras.Model:
-    """A copy to train. If `mixed`, it computes in bfloat16, but for layers that touch pixels."""
+    """A copy to train. If `mixed`, it computes in bfloat16, but for layers that hold pixels."""
     # The wider transposed convolutions have faster gradients as they are.
     return _copy(model, lambda layer: layer.filters <= 3, mixed)
 
