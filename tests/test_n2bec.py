@@ -180,10 +180,26 @@ def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(
 
 
 @pytest.mark.parametrize(("noise", "white"), [("gaussian", True), ("camera", False)])
-def test_only_white_noise_gets_random_signs(noise, white):
+def test_white_noise_gets_random_signs_and_other_noise_the_rms_loss(noise, white):
     recipe, gray = recipes.choose("n2bec", "small"), skimage.data.camera()
     data = recipes.dataset(recipe, gray, kdenoise.add_noise(gray, noise, 40, seed=0), None, None)
-    assert recipes.trainer(recipe, recipes.network(recipe, 1), data, 10).random_signs == white
+    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
+    assert (trainer.random_signs, trainer.rms) == (white, not white)
+
+
+def test_the_rms_loss_against_numpy(batch):
+    trainer = make(rms=True, warm_start=True)
+    x, blurred, clean = np.split(batch, 3, axis=-1)
+    error = np.array(trainer.denoiser(np.clip(clean + x - blurred, 0, 1))) - clean
+    l_c = trainer.loss_terms(batch, trainer(batch), tf.constant(0))["L_C"]
+    assert float(l_c) == pytest.approx(np.sqrt((error**2).mean((1, 2, 3))).mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize("clip", [True, False])
+def test_the_paper_recipe_clips_unless_told_not_to(gray, noisy_gray, clip):
+    recipe = recipes.choose("n2bec", "paper", patch_size=32, clip=clip)
+    data = recipes.dataset(recipe, gray, noisy_gray, None, None)
+    assert recipes.trainer(recipe, recipes.network(recipe, 1), data, 10).clip == clip
 
 
 def test_random_signs_keep_the_size_of_the_noise_and_scramble_its_shape():

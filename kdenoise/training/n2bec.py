@@ -41,6 +41,10 @@ def _l1(image: Tensor, target: Tensor) -> Tensor:
     return ops.mean(ops.abs(image - target))
 
 
+def _rms(image: Tensor, target: Tensor) -> Tensor:
+    return ops.mean(ops.sqrt(ops.mean(ops.square(image - target), axis=(1, 2, 3)) + 1e-6))
+
+
 @keras.saving.register_keras_serializable(package="kdenoise")
 class N2BeC(Trainer):
     """Trains a denoiser through the paper's stages in one `fit` call. Defaults are the paper's.
@@ -63,6 +67,8 @@ class N2BeC(Trainer):
             gave at the start. It protects a denoiser that already handles the noise.
         random_signs: Not in the paper. Each value of ñ gets a random sign before it is added
             to c. That scrambles whatever picture is left in ñ, and suits white noise alone.
+        rms: Not in the paper. L_C is each patch's root mean square error. The paper's mean
+            absolute error lets f_D leave what it is unsure of, such as wide streaks of rain.
         clip: Keep c + ñ between the nominal black and white, so that f_D learns what saturation
             does to noise. It is the default, but for `fast_unet`, which takes any pixel range.
 
@@ -90,6 +96,7 @@ class N2BeC(Trainer):
         warm_start: bool = False,
         anchor_weight: float = 0.0,
         random_signs: bool = False,
+        rms: bool = False,
         clip: bool | None = None,
         **kwargs: Any,
     ) -> None:
@@ -109,7 +116,7 @@ class N2BeC(Trainer):
         self.total_steps, self.split, self.recursive_stages = total_steps, split, recursive_stages
         self.noise_weight, self.noise_stages = noise_weight, noise_stages
         self.blur, self.warm_start, self.anchor_weight = blur, warm_start, anchor_weight
-        self.random_signs = random_signs
+        self.random_signs, self.rms = random_signs, rms
         self.clip = not is_adaptive(denoiser) if clip is None else clip
         self.adaptive = is_adaptive(denoiser) and not self.clip
 
@@ -167,10 +174,11 @@ class N2BeC(Trainer):
         synthetic = ops.clip(clean + lent, 0, 1) if self.clip else clean + lent
 
         extraction = _l1(noisy - noise, ops.where(stage < 2, blurred, frozen))
+        restoration = (_rms if self.rms else _l1)(run(self.denoiser, synthetic), clean)
         uses_noise_loss = ops.array([name in self.noise_stages for name in STAGES], "float32")
         return {
             "L_I": extraction * during(stage < 2),  # equation 3
-            "L_C": _l1(run(self.denoiser, synthetic), clean) * during(stage >= 1 - self.warm_start),
+            "L_C": restoration * during(stage >= 1 - self.warm_start),
             "L_R": extraction * during(stage >= 2),  # equations 5, 10 and 11
             "L_N": _l1(denoised + noise, noisy) * ops.take(uses_noise_loss, ops.minimum(stage, 2)),
             "L_A": anchor,
@@ -236,7 +244,7 @@ class N2BeC(Trainer):
 
     def get_config(self) -> dict[str, Any]:
         names = ["total_steps", "split", "recursive_stages", "noise_weight", "noise_stages"]
-        names += ["blur", "warm_start", "anchor_weight", "random_signs", "clip", "name"]
+        names += ["blur", "warm_start", "anchor_weight", "random_signs", "rms", "clip", "name"]
         config = {name: getattr(self, name) for name in names}
         for name in ("denoiser", "extractor"):
             config[name] = keras.saving.serialize_keras_object(getattr(self, name))

@@ -152,8 +152,9 @@ def _optimizer(recipe: Recipe, total_steps: int) -> keras.optimizers.Optimizer:
 
 
 def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dict[str, Any]:
+    clip = None if recipe.clip else False  # None leaves it to the denoiser's pixel range
     if recipe.paper or not isinstance(data, N2BeCPatches):
-        return {}
+        return {"clip": clip}
     # Adding extracted noise to another image is wrong for impulses and for noise that follows
     # the signal. That is the best there is for a new noise, but it would spoil a known one.
     known = (
@@ -162,13 +163,16 @@ def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dic
         and data.share_left_by(lambda batch: keras.ops.convert_to_numpy(denoiser(batch))) < _HANDLED
     )
     # Clipping pays only in long runs, and only 8-bit images have a known white.
-    clip = recipe.small and recipe.clip and is_8_bit(data.library.stacks)
+    if recipe.small and recipe.clip and is_8_bit(data.library.stacks):
+        clip = True
+    white = recipe.small and data.correlation() < _WHITE
     return {
-        "clip": clip or None,
+        "clip": clip,
         "warm_start": True,
         "split": _SPLIT,
         "anchor_weight": 2.0 if known else 0.0,
-        "random_signs": recipe.small and data.correlation() < _WHITE,
+        "random_signs": white,
+        "rms": recipe.small and not white,
     }
 
 
