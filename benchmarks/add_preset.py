@@ -8,9 +8,11 @@ weights/presets.json and the output that the tests pin. Run score_presets.py aft
 """
 
 import argparse
+import io
 import json
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 import kdenoise
@@ -36,6 +38,19 @@ def order(name):
     )
 
 
+def halve(path):
+    """Store a file's arrays as float16, which Keras converts back as it loads them."""
+    with h5py.File(io.BytesIO(path.read_bytes())) as full, h5py.File(path, "w") as half:
+
+        def copy(name, item):
+            if isinstance(item, h5py.Dataset):
+                half.create_dataset(name, data=item[()].astype(np.float16))
+            else:
+                half.create_group(name).attrs.update(item.attrs)
+
+        full.visititems(copy)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("name")
@@ -50,6 +65,9 @@ def main():
     channels, stride = model.input_shape[-1], total_stride(model)[0]
     files = {".weights.h5": ROOT / "weights" / f"{options.name}.weights.h5"}
     model.save_weights(files[".weights.h5"])
+    if model.name == "fast_unet":
+        halve(files[".weights.h5"])
+        model.load_weights(files[".weights.h5"])
     if options.name.startswith(("fast_unet.", "dual_sep_ae.")):
         files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
     table[options.name] = {
