@@ -1,9 +1,9 @@
 """`fast_unet` for LiteRT, with half the multiplications in its 3×3 convolutions.
 
 Winograd's F(4, 3) gets four rows of a result from six 1×3 convolutions, where the direct way needs
-twelve (Lavin and Gray, arXiv:1509.09308). That pays only if the rows need no sorting before and
-after each convolution. So all features are held as four *phases*, of which phase p has the rows
-p, p + 4, p + 8 and so on, and each kind of layer has a rule here that takes and returns phases.
+twelve. That pays only if the rows need no sorting before and after each convolution. So all
+features are held as four *phases*, of which phase p has the rows p, p + 4, p + 8 and so on, and
+each kind of layer has a rule here that takes and returns phases.
 
 TensorFlow itself is faster on the model as it is, and does not run all of these strides.
 """
