@@ -16,6 +16,7 @@ import h5py
 import numpy as np
 
 import kdenoise
+from kdenoise.exporting import export_preset
 from kdenoise.loading import builder_arguments
 from kdenoise.presets import checksum
 from kdenoise.tiling import measure_reach
@@ -69,7 +70,7 @@ def main():
         halve(files[".weights.h5"])
         model.load_weights(files[".weights.h5"])
     if options.name.startswith(("fast_unet.", "dual_sep_ae.")):
-        files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
+        files[".tflite"] = export_preset(model, ROOT / "weights" / f"{options.name}.tflite")
     table[options.name] = {
         "name": options.name,
         "network": model.name,

@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from timing import best_time, table, training_seconds
+from timing import race, table, training_seconds
 
 import kdenoise
 from kdenoise.sources import read_stacks
@@ -38,7 +38,7 @@ def trained(architecture, noise, options):
 def costs(architecture, images, options):
     model = kdenoise.load(trained(architecture, NOISES[0], options))
     training = training_seconds(architecture, 100, clean=images, channels=1)
-    _, denoising = best_time(lambda: kdenoise.denoise(images, model), 1)
+    [denoising] = race(lambda: kdenoise.denoise(images, model))
     each = 1000 * denoising / len(images)
     return architecture, f"{model.count_params():,}", f"{10 * training:.0f}", f"{each:.1f}"
 

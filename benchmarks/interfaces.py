@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from timing import best_time, photo, table, training_seconds
+from timing import photo, race, table, training_seconds
 
 import kdenoise
 from kdenoise.ranges import from_unit
@@ -47,32 +49,40 @@ def ratio(work, ours, yardstick, theirs):
 
 def shell():
     Image.fromarray(pixels(3, 0.25)).save("a.jpg", quality=95)
-    _, ours = best_time(lambda: command("denoise a.jpg --overwrite"), 5)
-    _, theirs = best_time(lambda: python("-c", "import tensorflow"))
+    ours, theirs = race(
+        partial(command, "denoise a.jpg --overwrite"), partial(python, "-c", "import tensorflow")
+    )
     yield ratio("`kdenoise denoise`, one 512×512 JPEG", ours, "`import tensorflow`", theirs)
 
 
 def folder():
     whole = pixels(3, 1)
     images = [whole[:h, :w] for h, w in np.random.default_rng(0).integers(200, 800, (200, 2))]
-    network = runner_for("fast_unet.color").network
+    runner = runner_for("fast_unet.color")
     batches = [image[None] / np.float32(255) for image in images]
-    _, theirs = best_time(lambda: [network(batch).shape for batch in batches], 1)
-    for suffix in ("jpg", "png"):
+
+    def network():
+        with ThreadPoolExecutor(runner.workers) as pool:
+            list(pool.map(lambda batch: runner.network_for(*batch.shape[1:3])(batch).size, batches))
+
+    suffixes = "jpg", "png"
+    for suffix in suffixes:
         Path(suffix).mkdir()
         for index, image in enumerate(images):
             Image.fromarray(image).save(f"{suffix}/{index}.{suffix}", quality=95, compress_level=1)
-        began = time.perf_counter()
-        command(f"denoise {suffix}")
+    theirs, *times = race(
+        network, *(partial(command, f"denoise {s} --overwrite") for s in suffixes)
+    )
+    for suffix, ours in zip(suffixes, times, strict=True):
         work = f"`kdenoise denoise`, 200 {suffix.upper()} files of mixed sizes"
-        yield ratio(work, time.perf_counter() - began, "the network alone", theirs)
+        yield ratio(work, ours, "the network alone", theirs)
 
 
 def faces():
     images = np.random.default_rng(0).random((1000, 100, 100, 1), dtype=np.float32)
-    _, ours = best_time(lambda: kdenoise.denoise(images, "dual_sep_ae.gaussian"), 1)
-    model = kdenoise.build_dual_sep_ae(weights="gaussian")
-    _, theirs = best_time(lambda: model.predict(images, verbose=0), 1)
+    predict = partial(kdenoise.build_dual_sep_ae(weights="gaussian").predict, images, verbose=0)
+    denoise = partial(kdenoise.denoise, images, "dual_sep_ae.gaussian")
+    ours, theirs = race(denoise, predict, rounds=7)
     yield ratio("`denoise`, 1,000 faces, `dual_sep_ae`", ours, "`model.predict`", theirs)
 
 
@@ -80,8 +90,9 @@ def training():
     images = np.random.default_rng(0).random((800, 100, 100, 1), dtype=np.float32)
     model = kdenoise.build_dual_sep_ae()
     model.compile("adam", "binary_crossentropy")
-    _, theirs = best_time(lambda: model.fit(images, images, verbose=0), 1)
-    ours = training_seconds("dual_sep_ae", 100, clean=images, patch_size=100) / 2  # two epochs
+    fit = partial(model.fit, images, images, verbose=0)
+    two_epochs = partial(training_seconds, "dual_sep_ae", 100, clean=images, patch_size=100)
+    ours, theirs = np.median([(two_epochs() / 2, *race(fit, rounds=1)) for _ in range(3)], axis=0)
     yield ratio("`train`, 800 faces, `dual_sep_ae`", ours, "`model.fit`", theirs)
 
 
@@ -100,7 +111,7 @@ def size():
 def calls():
     image, model = pixels(3, 4), kdenoise.load("fast_unet.color")
     stack = np.tile(pixels(1, 0.25), (15, 1, 1))
-    _, plain = best_time(lambda: kdenoise.denoise(image), 1)
+    [plain] = race(lambda: kdenoise.denoise(image))
     for work, call in {
         "`denoise`, 16 bits": lambda: kdenoise.denoise(image * np.uint16(257)),
         "`denoise`, a gray stack of 15×512×512": lambda: kdenoise.denoise(stack),
@@ -114,7 +125,7 @@ def calls():
             "n2bec", noisy=image, steps=1, verbose=False
         ),
     }.items():
-        yield ratio(work, best_time(call, 1)[1], "`denoise`, 4 megapixels, 8 bits", plain)
+        yield ratio(work, *race(call), "`denoise`, 4 megapixels, 8 bits", plain)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ PEERS is the folder that peers.py describes. It needs pip install ".[benchmarks]
 
 import argparse
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -16,7 +16,7 @@ import numpy as np
 import peers
 from ai_edge_litert.interpreter import Interpreter
 from skimage.restoration import denoise_nl_means
-from timing import SIGMA, best_time, photo, table
+from timing import SIGMA, photo, race, seconds, table
 
 import kdenoise
 from kdenoise.freezing import freeze
@@ -72,17 +72,29 @@ def best_rate():
     """Multiply-adds a second in LiteRT's best case: wide convolutions that stay in the cache."""
     layers = [keras.layers.Conv2D(128, 3, padding="same") for _ in range(16)]
     run = on_litert(keras.Sequential([keras.Input((None, None, 128)), *layers]))
-    _, seconds = best_time(lambda: run(np.ones((64, 64, 128), np.float32)), 10)
-    return 16 * 9 * 128**2 * 64**2 / seconds
+    least = min(seconds(partial(run, np.ones((64, 64, 128), np.float32))) for _ in range(50))
+    return 16 * 9 * 128**2 * 64**2 / least
+
+
+def compare(chosen, clean, noisy, rounds):
+    """Seconds and PSNR, by method."""
+    results = {}
+
+    def run(name):
+        results[name] = chosen[name](noisy)
+
+    times = race(*(partial(run, name) for name in chosen), rounds=rounds)
+    scores = (kdenoise.psnr(clean, np.clip(result, 0, 1)) for result in results.values())
+    return dict(zip(chosen, zip(times, scores, strict=True), strict=True))
 
 
 def plot(points, path):
     figure = kdenoise.plot.Figure(figsize=(10, 3.8), layout="constrained")
     for axes, (title, results) in zip(figure.subplots(1, 2), points.items(), strict=True):
-        for name, (seconds, psnr) in results.items():
+        for name, (time, psnr) in results.items():
             marker = "*" if name == "kdenoise" else "s" if "LiteRT" in name else "o"
             axes.semilogx(
-                1000 * seconds, psnr, marker, markersize=15 if marker == "*" else 7, label=name
+                1000 * time, psnr, marker, markersize=15 if marker == "*" else 7, label=name
             )
         axes.set(title=title, xlabel="milliseconds", ylabel="PSNR, dB")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right", frameon=False)
@@ -100,12 +112,9 @@ def main():
     for channels, kind in ((1, "gray"), (3, "colour")):
         for megapixels in options.megapixels:
             clean, noisy = photo(channels, megapixels)
-            results = {}
-            for name, (method, limit) in methods(options.peers, channels).items():
-                if megapixels <= limit:
-                    repeats = 3 if megapixels < 1 and name != "BM3D" else 1
-                    result, seconds = best_time(lambda m=method, x=noisy: m(x), repeats)
-                    results[name] = seconds, kdenoise.psnr(clean, np.clip(result, 0, 1))
+            known = methods(options.peers, channels).items()
+            chosen = {name: method for name, (method, limit) in known if megapixels <= limit}
+            results = compare(chosen, clean, noisy, rounds=5 if megapixels < 1 else 3)
             ours, title = results["kdenoise"][0], f"{kind}, {len(clean)}×{len(clean)}"
             share = multiply_adds(channels) * len(clean) ** 2 / ours / rate
             print(f"{title}: kdenoise runs at {share:.0%} of the best rate\n")

@@ -1,6 +1,7 @@
 """What the timing benchmarks share."""
 
 import time
+from functools import partial
 
 import numpy as np
 import skimage.data
@@ -10,24 +11,22 @@ import kdenoise
 SIGMA = 25
 
 
-def best_time(work, repeats=3):
-    """The result, and the least seconds over some runs that follow one to warm up."""
-    result, times = work(), []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return result, min(times)
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def race(*works, rounds=3):
+    """Each one's median seconds, after a round to warm up. They take turns, as machines drift."""
+    return np.median([[seconds(work) for work in works] for _ in range(1 + rounds)][1:], axis=0)
 
 
 def training_seconds(architecture, steps, **options):
     """What that many steps of `train` take. The difference of two runs leaves the start out."""
-    seconds = []
-    for count in (1, 10, 10 + steps):  # the first one warms up
-        began = time.perf_counter()
-        kdenoise.train(architecture, steps=count, verbose=False, **options)
-        seconds.append(time.perf_counter() - began)
-    return seconds[2] - seconds[1]
+    train = partial(kdenoise.train, architecture, verbose=False, **options)
+    _, short, long = (seconds(partial(train, steps=count)) for count in (1, 10, 10 + steps))
+    return long - short
 
 
 def photo(channels, megapixels):

@@ -7,6 +7,7 @@ accelerate when sizes vary. So their copies compute those as ordinary convolutio
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 import keras
 from keras import layers, ops
@@ -17,22 +18,20 @@ from kdenoise.architectures.custom_layers import Tensor
 _BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
 
 
-def _pad_sides(tensor: Tensor, margin: int) -> Tensor:
-    return ops.pad(tensor, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
-
-
 class PlainTranspose(layers.Conv2DTranspose):
     """An unpadded transposed convolution: square at stride 1, or 3×3 at stride 2."""
 
     def call(self, inputs: Tensor) -> Tensor:
         kernel = ops.transpose(self.kernel[::-1, ::-1], (0, 1, 3, 2))
-        if self.strides[0] == 2:  # each of the four output phases has a 2×2 kernel of its own
-            kernel = ops.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0)))
-            phases = [kernel[row::2, column::2] for row in (1, 0) for column in (1, 0)]
-            x = ops.conv(_pad_sides(inputs, 1), ops.concatenate(phases, axis=-1))
-            x = self.activation(x + ops.tile(self.bias, [4]))
-            return ops.depth_to_space(x, 2)[:, :-1, :-1]
-        padded = _pad_sides(inputs, self.kernel_size[0] - 1)
+        if self.strides[0] == 2:  # each of the four output phases has its own part of the kernel
+            phases = []
+            for row, column in product((0, 1), repeat=2):
+                padded = ops.pad(inputs, ((0, 0), (1 - row, 1), (1 - column, 1), (0, 0)))
+                x = ops.conv(padded, kernel[row::2, column::2])
+                phases.append(self.activation(x + self.bias))
+            return ops.depth_to_space(ops.concatenate(phases, axis=-1), 2)[:, :-1, :-1]
+        margins = (self.kernel_size[0] - 1,) * 2
+        padded = ops.pad(inputs, ((0, 0), margins, margins, (0, 0)))
         if self.filters > 3:
             return self.activation(ops.conv(padded, kernel) + self.bias)
         # One filter would leave nearly all lanes of a vector unit idle. Shifted copies of the

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -16,7 +18,8 @@ from kdenoise.ranges import PixelRange, check_pixels
 from kdenoise.runners import Model, Runner, runner_for
 from kdenoise.tiling import WHOLE, Tile, tiles
 
-_BATCH_PIXELS = 50_000  # small planes run together, but not past what the caches hold
+_BATCH_PIXELS = 20_000  # small planes run together, but not past what a core's cache holds
+_BAND_SAMPLES = 200_000
 
 
 @dataclass(frozen=True)
@@ -74,55 +77,81 @@ def check_strength(strength: float) -> None:
 
 
 def denoise_laid_out(
-    images: Sequence[tuple[np.ndarray, Layout]], model: Model | None, strength: float, device: str
+    images: Sequence[tuple[np.ndarray, Layout]],
+    model: Model | None,
+    strength: float,
+    device: str,
+    callers: int = 1,
 ) -> list[np.ndarray]:
-    """`denoise`, for arrays whose axes are known."""
+    """`denoise`, for arrays whose axes are known, in one of `callers` threads that do the same."""
     for array, _ in images:
         check_pixels(array)
     check_strength(strength)
     chosen = None if model is None else runner_for(model, device)
     results = [np.array(array, order="C", subok=False) for array, _ in images]
-    groups: dict[tuple[Runner, tuple[int, ...]], list[_Piece]] = defaultdict(list)
-    for (array, layout), result in zip(images, results, strict=True):
-        for stack, target in zip(layout.stacks(array), layout.stacks(result), strict=True):
-            stack = drop_equal_channels(stack)
-            runner = chosen or runner_for(default_preset(stack.shape[-1]), device)
-            for piece in _pieces(stack, target, runner):
-                groups[runner, piece.plane[piece.tile.source].shape].append(piece)
-    for (runner, (height, width, _)), pieces in groups.items():
-        count = max(1, _BATCH_PIXELS // (height * width))
-        for start in range(0, len(pieces), count):
-            _run(pieces[start : start + count], runner, strength)
+    stacks = [
+        (drop_equal_channels(stack), target)
+        for (array, layout), result in zip(images, results, strict=True)
+        for stack, target in zip(layout.stacks(array), layout.stacks(result), strict=True)
+    ]
+    work = callers * sum(stack.size for stack, _ in stacks)
+    pieces: dict[Runner, list[_Piece]] = defaultdict(list)
+    for stack, target in stacks:
+        runner = chosen or runner_for(default_preset(stack.shape[-1]), device)
+        pieces[runner] += _pieces(stack, target, runner, work)
+    for runner, its_pieces in pieces.items():
+        run, batches = partial(_run, runner=runner, strength=strength), _batches(its_pieces)
+        with ThreadPoolExecutor(runner.workers) as pool:
+            list((pool.map if runner.workers > 1 and batches[1:] else map)(run, batches))
     return results
 
 
-def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner) -> Iterator[_Piece]:
+def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner, work: int) -> Iterator[_Piece]:
+    """`work` counts all the samples that the runner's workers are to share."""
     height, width, channels = stack.shape[-3:]
     if channels == 3 and runner.channels == 1:
         for one in (np.s_[..., channel : channel + 1] for channel in range(3)):
-            yield from _pieces(stack[one], target[one], runner)
+            yield from _pieces(stack[one], target[one], runner, work)
         return
     pixel_range = PixelRange.of(stack, runner.adaptive)  # one for all planes, so none flickers
-    grid = [WHOLE]
-    if height * width > runner.pixels:
-        reach = runner.reach(runner.channels or channels)
-        grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=runner.stride)
+    grid, parts = [WHOLE], max(1, round(runner.workers * height * width * channels / work))
+    if height * width > runner.pixels or parts > 1:
+        reach, stride = runner.reach(runner.channels or channels), runner.stride
+        grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=stride, parts=parts)
     for plane, result in zip(planes(stack), planes(target), strict=True):
         yield from (_Piece(plane, result, tile, pixel_range) for tile in grid)
+
+
+def _batches(pieces: list[_Piece]) -> list[list[_Piece]]:
+    by_shape = defaultdict(list)
+    for piece in pieces:
+        by_shape[piece.plane[piece.tile.source].shape].append(piece)
+    batches = []
+    for (height, width, _), alike in by_shape.items():
+        count = max(1, _BATCH_PIXELS // (height * width))
+        batches += [alike[start : start + count] for start in range(0, len(alike), count)]
+    return batches
 
 
 def _run(pieces: list[_Piece], runner: Runner, strength: float) -> None:
     inputs = [piece.range.to_model(piece.plane[piece.tile.source]) for piece in pieces]
     batch = np.stack(inputs) if inputs[1:] else inputs[0][None]
+    network = runner.network_for(*pieces[0].plane.shape[:2])
     if batch.shape[-1] == 1 and runner.channels == 3:
-        changes = runner.network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
+        outputs = network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
     else:
-        changes = runner.network(batch)
-    if not np.isfinite(changes.sum()):
-        raise ValueError("the model returned NaN or Inf; its weights may be damaged")
-    changes -= batch
-    if strength != 1:
-        changes *= strength
-    for piece, change in zip(pieces, changes, strict=True):
-        window = piece.tile.target
-        piece.result[window] = piece.range.apply(piece.plane[window], change[piece.tile.inner])
+        outputs = network(batch)
+    for piece, before, after in zip(pieces, batch, outputs, strict=True):
+        _store(piece, before[piece.tile.inner], after[piece.tile.inner], strength)
+
+
+def _store(piece: _Piece, before: np.ndarray, after: np.ndarray, strength: float) -> None:
+    """Apply the network's change in bands, which is faster than making whole temporaries."""
+    pixels, result = piece.plane[piece.tile.target], piece.result[piece.tile.target]
+    step = max(1, _BAND_SAMPLES // pixels[0].size)
+    for band in (slice(top, top + step) for top in range(0, len(pixels), step)):
+        change = after[band] - before[band]
+        if not np.isfinite(change.sum()):
+            raise ValueError("the model returned NaN or Inf; its weights may be damaged")
+        change *= strength
+        result[band] = piece.range.apply(pixels[band], change)

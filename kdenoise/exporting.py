@@ -65,30 +65,39 @@ def _replaceable(path: Path, folder: bool) -> bool:
     return not names or ("saved_model.pb" in names and not others)
 
 
-def _serving(model: keras.Model, for_litert: bool = False) -> tuple[Any, Any]:
-    """The frozen model as a function that returns a tensor, and as one that names it."""
+def _prepared(model: keras.Model) -> keras.Model:
     if keras.backend.backend() != "tensorflow":
         raise ValueError("this export needs Keras's TensorFlow backend; .keras works on any")
-    model = exportable(model)
+    return exportable(model)
+
+
+def _serving(model: keras.Model, function: Callable[..., Any] | None = None) -> tuple[Any, Any]:
+    """`function`, or else the frozen model, as one that returns a tensor and one that names it."""
     shape = image_shape(model)
-    faster = for_litert and winograd.suits(model)
-    function = winograd.in_phases(model) if faster else freeze(model, shape)
-    serve = tf.function(function, input_signature=signature(shape))
+    serve = tf.function(function or freeze(model, shape), input_signature=signature(shape))
     named = tf.function(lambda noisy: {"denoised": serve(noisy)}, input_signature=signature(shape))
     return serve, named
 
 
-def _saved_model(model: keras.Model, path: Path, for_litert: bool = False) -> None:
+def _saved_model(model: keras.Model, path: Path) -> None:
     module = tf.Module()
-    module.serve, named = _serving(model, for_litert)
+    module.serve, named = _serving(_prepared(model))
     tf.saved_model.save(module, str(path), dict.fromkeys(("serve", "serving_default"), named))
 
 
-def _litert(model: keras.Model, path: Path) -> None:
+def _litert(model: keras.Model, path: Path, **signatures: Any) -> None:
+    model = _prepared(model)
+    function = winograd.for_whole_images(model) if winograd.suits(model) else None
+    _, signatures["serving_default"] = _serving(model, function)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        _saved_model(model, Path(folder), for_litert=True)
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
-        path.write_bytes(converter.convert())
+        tf.saved_model.save(tf.Module(), folder, signatures)
+        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
+
+
+def export_preset(model: keras.Model, path: Path) -> Path:
+    """Write the LiteRT file that a preset ships. A `fast_unet` gets a signature for `strips`."""
+    _litert(model, path, **({"strip": winograd.for_strips(model)} if winograd.suits(model) else {}))
+    return path
 
 
 def _onnx(model: keras.Model, path: Path) -> None:
@@ -96,7 +105,7 @@ def _onnx(model: keras.Model, path: Path) -> None:
         raise ModuleNotFoundError('ONNX export needs the onnx extra: pip install ".[onnx]"')
     import tf2onnx
 
-    _, named = _serving(model)
+    _, named = _serving(_prepared(model))
     tf2onnx.convert.from_function(named, named.input_signature, opset=17, output_path=str(path))
 
 

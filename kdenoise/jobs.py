@@ -67,7 +67,7 @@ def denoise_files(
             raise ValueError(f"the picture needs a name of its own; got {picture}")
     if model is not None or device != "auto":  # a wrong name fails once, not once a file
         runner_for(default_preset(3) if model is None else model, device)
-    first = next(iter(plan.outputs))
+    first, threads = next(iter(plan.outputs)), min(2, len(plan.outputs))
 
     def one_file(source: Path) -> str | None:
         target = plan.outputs[source]
@@ -75,7 +75,7 @@ def denoise_files(
             refuse_existing(target, overwrite)
             before = read_pictures(source)
             check_fit(target, before)
-            after = _denoised(before, model, strength, device)
+            after = _denoised(before, model, strength, device, threads)
             write_pictures(target, after)
             if picture is not None and source == first:
                 _save_comparison(before[0], after[0], Path(picture))
@@ -85,9 +85,9 @@ def denoise_files(
 
     outcome = Outcome(plan.skipped, plan.earlier)
     # While the network has one file, the other thread decodes and encodes its neighbours.
-    with ThreadPoolExecutor(2) as pool:
-        errors = (pool.map if len(plan.outputs) > 1 else map)(one_file, plan.outputs)
-        if progress and len(plan.outputs) > 1:
+    with ThreadPoolExecutor(threads) as pool:
+        errors = (pool.map if threads > 1 else map)(one_file, plan.outputs)
+        if progress and threads > 1:
             from tqdm import tqdm
 
             errors = iter(tqdm(errors, total=len(plan.outputs), unit="image"))
@@ -103,10 +103,10 @@ def denoise_files(
 
 
 def _denoised(
-    pictures: list[Picture], model: Model | None, strength: float, device: str
+    pictures: list[Picture], model: Model | None, strength: float, device: str, threads: int
 ) -> list[Picture]:
     images = [(each.pixels, each.layout) for each in pictures]
-    results = denoise_laid_out(images, model, strength, device)
+    results = denoise_laid_out(images, model, strength, device, threads)
     return [replace(each, pixels=pixels) for each, pixels in zip(pictures, results, strict=True)]
 
 

@@ -90,4 +90,8 @@ def keras_runner(model: Model, device: str) -> Runner:
         with nullcontext() if device == "auto" else keras.device(f"{device}:0"):
             return compiled.run(batch)
 
-    return Runner(network, compiled.channels, compiled.adaptive, compiled.stride, compiled.reach)
+    # `fast_unet` holds no features at full resolution, as other networks do.
+    pixels = 600_000 if compiled.adaptive else 300_000
+    return Runner(
+        network, compiled.channels, compiled.adaptive, compiled.stride, compiled.reach, pixels
+    )

@@ -121,9 +121,9 @@ class PixelRange:
 
 def _hide_outliers(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     """Give each outlier its neighbours' median. A hot pixel vanishes; a star gets a flat top."""
-    outside = (values < low) | (values > high)
-    if not outside.any():
+    if (low <= values.min(axis=0)).all() and (values.max(axis=0) <= high).all():
         return
+    outside = (values < low) | (values > high)
     np.clip(values, low, high, out=values)
     rows, columns, channels = np.nonzero(outside)
     down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,13 +15,17 @@ import numpy as np
 
 from kdenoise.presets import Preset, find
 from kdenoise.process import cores, without_chatter
+from kdenoise.strips import in_strips
 from kdenoise.tiling import Network
 
 if TYPE_CHECKING:
     import keras
+    from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 
 Model: TypeAlias = "keras.Model | str | os.PathLike[str]"
 DEVICES = ("auto", "cpu", "gpu")
+_SMALL = 512 * 512  # up to which the rows that strips lag by cost more than strips gain
+_MOST_WORKERS = 16  # each has its own copy of the weights, and they share Python's lock
 
 
 @dataclass(frozen=True)
@@ -33,35 +37,64 @@ class Runner:
     adaptive: bool
     stride: int
     reach: Callable[[int], int]  # by channels; a function, because measuring it takes time
+    pixels: int  # the most in one call, for a few hundred MiB in all
+    workers: int = 1  # the calls that it takes at once to fill the cores
+    in_strips: Network | None = None  # the same but for rounding, and faster on large images
 
-    @property
-    def pixels(self) -> int:
-        """The most to run at once, for a few hundred MiB of activations."""
-        # `fast_unet` holds no features at full resolution, as other networks do.
-        return 600_000 if self.adaptive else 300_000
+    def network_for(self, height: int, width: int) -> Network:
+        """By the size of a whole plane, so that its result is the same however it is shared out."""
+        return self.in_strips if self.in_strips and height * width > _SMALL else self.network
 
 
 class _LiteRT:
-    def __init__(self, preset: Preset) -> None:
+    """A preset on single-threaded interpreters, each of which serves one caller at a time.
+
+    Threads within an interpreter would pass features between the cores' caches at every layer.
+    """
+
+    def __init__(self, preset: Preset, workers: int) -> None:
+        self._path, self._stride = str(preset.path(".tflite")), preset.stride
+        self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
+        self._idle: list[Interpreter] = []
+        with without_chatter():  # of which there is some at a process's first run
+            self.whole(np.zeros((1, 8, 8, preset.channels), np.float32))
+
+    @contextmanager
+    def _borrow(self, signature: str) -> Iterator[SignatureRunner]:
         from ai_edge_litert.interpreter import Interpreter
 
-        with without_chatter():
-            interpreter = Interpreter(str(preset.path(".tflite")), num_threads=cores())
-            self._run = interpreter.get_signature_runner()
-            self._run(noisy=np.zeros((1, 8, 8, preset.channels), np.float32))
-        self._lock = threading.Lock()
+        with self._turns:
+            with self._lock:
+                one = self._idle.pop() if self._idle else Interpreter(self._path, num_threads=1)
+            yield one.get_signature_runner(signature)
+            self._idle.append(one)
 
-    def __call__(self, batch: np.ndarray) -> np.ndarray:
-        with self._lock:
-            return self._run(noisy=batch)["denoised"]
+    def whole(self, batch: np.ndarray) -> np.ndarray:
+        with self._borrow("serving_default") as run:
+            return run(noisy=batch)["denoised"]
+
+    def in_strips(self, batch: np.ndarray) -> np.ndarray:
+        with self._borrow("strip") as run:
+            return in_strips(run, self._stride, batch)
 
 
 @cache
 def _litert_runner(name: str) -> Runner:
     preset = find(name)
     assert isinstance(preset, Preset)
-    network = _LiteRT(preset)
-    return Runner(network, preset.channels, preset.adaptive, preset.stride, lambda _: preset.reach)
+    workers, has_strips = min(cores(), _MOST_WORKERS), preset.network == "fast_unet"
+    litert = _LiteRT(preset, workers)
+    return Runner(
+        litert.whole,
+        preset.channels,
+        preset.adaptive,
+        preset.stride,
+        lambda _: preset.reach,
+        # In strips, a tile's pixels take memory and its features hardly any.
+        pixels=5_000_000 // workers if has_strips else 150_000,
+        workers=workers,
+        in_strips=litert.in_strips if has_strips else None,
+    )
 
 
 _preparing = threading.Lock()

@@ -42,11 +42,14 @@ def _spans(size: int, count: int, overlap: int, stride: int) -> list[tuple[slice
     return spans
 
 
-def tiles(height: int, width: int, *, pixels: int, reach: int, stride: int) -> list[Tile]:
+def tiles(
+    height: int, width: int, *, pixels: int, reach: int, stride: int, parts: int = 1
+) -> list[Tile]:
     """The cheapest grid of tiles of about `pixels` at most, for a network of this geometry.
 
     The network treats two positions alike if they are a multiple of `stride` apart, and a cell
-    of that grid depends on inputs at most `reach` outside it.
+    of that grid depends on inputs at most `reach` outside it. Where the width allows, more
+    columns make the count a multiple of `parts`. Unlike rows, they change no bit of the result.
     """
     overlap = round_up(reach, stride)
     pixels = max(pixels, (4 * overlap + stride) ** 2)
@@ -60,6 +63,8 @@ def tiles(height: int, width: int, *, pixels: int, reach: int, stride: int) -> l
             columns = math.ceil((width - 2 * overlap) / (widest - 2 * overlap))
             grids.append((all_rows * (width + 2 * overlap * (columns - 1)), rows, columns))
     _, rows, columns = min(grids)
+    while rows * columns % parts and width > 2 * overlap * (columns + 1):
+        columns += 1
     grid = product(_spans(height, rows, overlap, stride), _spans(width, columns, overlap, stride))
     return [Tile(*zip(down, across, strict=True)) for down, across in grid]
 

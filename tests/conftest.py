@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import skimage.data
 
 import kdenoise
+from kdenoise.runners import runner_for
 
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "tests" / "saved"
@@ -60,3 +63,14 @@ def foreign_unet():
     inputs = keras.Input((None, None, 1))
     low = layers.Conv2D(4, 5, padding="same")(layers.AveragePooling2D(4)(inputs))
     return keras.Model(inputs, inputs + layers.Conv2D(1, 1)(layers.UpSampling2D(4)(low)))
+
+
+@pytest.fixture
+def change_runners(monkeypatch):
+    """A function that sets fields, such as `pixels`, of the runners that `denoise` gets."""
+
+    def change(**fields):
+        changed = cache(lambda *arguments: replace(runner_for(*arguments), **fields))
+        monkeypatch.setattr("kdenoise.denoising.runner_for", changed)
+
+    return change

@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 
 import kdenoise
 from kdenoise import denoise
-from kdenoise.runners import Runner, runner_for
+from kdenoise.runners import runner_for
 from kdenoise.tiling import tiles
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=120)
@@ -196,10 +196,16 @@ def test_strength_keeps_grain(noisy_gray):
 
 
 @seeded
-@given(st.integers(1, 900), st.integers(1, 900), st.integers(0, 40), st.sampled_from([1, 4, 8]))
-def test_tiles_cover_each_pixel_once_with_room_around_it(height, width, reach, stride):
+@given(
+    st.integers(1, 900),
+    st.integers(1, 900),
+    st.integers(0, 40),
+    st.sampled_from([1, 4, 8]),
+    st.integers(1, 16),
+)
+def test_tiles_cover_each_pixel_once_with_room_around_it(height, width, reach, stride, parts):
     covered = np.zeros((height, width), int)
-    for tile in tiles(height, width, pixels=40_000, reach=reach, stride=stride):
+    for tile in tiles(height, width, pixels=40_000, reach=reach, stride=stride, parts=parts):
         covered[tile.target] += 1
         assert covered[tile.source].size < 46_000
         for source, target, size in zip(tile.source, tile.target, covered.shape, strict=True):
@@ -214,13 +220,13 @@ class Halve(keras.Model):
         return x / 2
 
 
-def test_a_model_from_elsewhere_is_padded_and_tiled(noisy_gray, monkeypatch):
+def test_a_model_from_elsewhere_is_padded_and_tiled(noisy_gray, change_runners):
     model, image = foreign_unet(), noisy_gray / np.float32(255)
     np.testing.assert_allclose(
         denoise(image, model), model(image[None, ..., None])[0, ..., 0], atol=1e-6
     )
     whole = denoise(image[:157, :159], model)
-    monkeypatch.setattr(Runner, "pixels", 5000)
+    change_runners(pixels=5000)
     np.testing.assert_allclose(denoise(image[:157, :159], model), whole, atol=1e-5)
 
 

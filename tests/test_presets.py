@@ -11,7 +11,7 @@ from conftest import ROOT, SAVED
 
 import kdenoise
 from kdenoise.presets import find
-from kdenoise.runners import Runner, runner_for
+from kdenoise.runners import runner_for
 from kdenoise.tiling import measure_reach
 from kdenoise.traits import is_adaptive, total_stride
 
@@ -83,11 +83,12 @@ def test_the_row_is_complete_and_documented(preset):
         assert text in page
 
 
-def test_tiled_equals_whole(preset, monkeypatch):
+def test_tiled_equals_whole(preset, change_runners):
     clean = skimage.data.astronaut()[:381, :403] / np.float32(255)
     noisy = kdenoise.add_noise(clean if preset.channels == 3 else clean[..., 0], seed=0)
+    change_runners(workers=1, pixels=noisy.size)
     whole = kdenoise.denoise(noisy, preset.name)
-    monkeypatch.setattr(Runner, "pixels", 30_000)
+    change_runners(pixels=30_000)
     np.testing.assert_allclose(kdenoise.denoise(noisy, preset.name), whole, atol=1e-5)
 
 

@@ -66,8 +66,12 @@ class Crop(keras.layers.Layer):
 class ZeroSumConv2D(keras.layers.Conv2D):
     """A convolution whose kernels sum to zero in each channel, so it sees no constant offset."""
 
+    @staticmethod
+    def centred(kernel: Tensor) -> Tensor:
+        return kernel - ops.mean(kernel, (0, 1), keepdims=True)
+
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        return super().convolution_op(inputs, kernel - ops.mean(kernel, (0, 1), keepdims=True))
+        return super().convolution_op(inputs, self.centred(kernel))
 
 
 @keras.saving.register_keras_serializable(package="kdenoise")

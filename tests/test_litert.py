@@ -1,0 +1,58 @@
+"""The ways in which the presets are cut up for LiteRT: strips, and tiles for several cores."""
+
+import numpy as np
+import pytest
+import skimage.data
+from ai_edge_litert.interpreter import Interpreter
+
+import kdenoise
+from kdenoise.exporting import export_preset
+from kdenoise.presets import find
+from kdenoise.strips import in_strips
+
+
+def strip_runner(path):
+    return Interpreter(str(path)).get_signature_runner("strip")
+
+
+@pytest.mark.parametrize("name", ["fast_unet.gray", "fast_unet.color"])
+def test_strips_equal_keras_at_every_height(name, monkeypatch):
+    monkeypatch.setattr("kdenoise.strips._PIXELS", 1)  # the fewest rows
+    model, run = kdenoise.load(name), strip_runner(find(name).path(".tflite"))
+    for height in range(1, 110, 7):
+        shape = (2, height, 1 + height // 3, model.input_shape[-1])
+        batch = np.random.default_rng(0).random(shape, dtype=np.float32)
+        np.testing.assert_allclose(in_strips(run, 8, batch), model(batch), atol=1e-5)
+
+
+def test_strips_of_another_shape_of_network(tmp_path):
+    model = kdenoise.build_fast_unet((None, None, 1), widths=(4, 6), blocks=(3, 1, 1))
+    run = strip_runner(export_preset(model, tmp_path / "m.tflite"))
+    batch = np.random.default_rng(0).random((1, 187, 203, 1), dtype=np.float32)
+    np.testing.assert_allclose(in_strips(run, 4, batch), model(batch), atol=1e-5)
+
+
+def test_a_network_too_deep_for_strips_is_refused(tmp_path):
+    model = kdenoise.build_fast_unet((None, None, 1), widths=(4, 4), blocks=(1, 8, 1))
+    with pytest.raises(ValueError, match="too deep"):
+        export_preset(model, tmp_path / "m.tflite")
+
+
+@pytest.mark.parametrize("name", ["fast_unet.gray", "fast_unet.color", "dual_sep_ae.gaussian"])
+@pytest.mark.parametrize("width", [500, 999])
+def test_how_the_cores_share_an_image_changes_no_bit(name, width, change_runners):
+    clean = skimage.data.hubble_deep_field()[:397, :width] / np.float32(255)
+    noisy = kdenoise.add_noise(clean if name.endswith("color") else clean[..., 0], seed=0)
+    expected = kdenoise.denoise([noisy, noisy], name)[0]
+    np.testing.assert_allclose(kdenoise.denoise(noisy, kdenoise.load(name)), expected, atol=1e-5)
+    for workers in (1, 2, 5, 16):
+        change_runners(workers=workers)
+        np.testing.assert_array_equal(kdenoise.denoise(noisy, name), expected)
+
+
+@pytest.mark.parametrize("shape", [(700, 801), (3, 90_001), (90_001, 3)])
+def test_tiles_of_strips_equal_keras(shape, change_runners):
+    noisy = np.random.default_rng(0).random(shape, dtype=np.float32)
+    expected = kdenoise.denoise(noisy, kdenoise.load("fast_unet.gray"))
+    change_runners(pixels=100_000)
+    np.testing.assert_allclose(kdenoise.denoise(noisy), expected, atol=1e-5)
