@@ -18,7 +18,7 @@ import numpy as np
 import kdenoise
 from kdenoise.exporting import export_preset
 from kdenoise.loading import builder_arguments
-from kdenoise.presets import checksum
+from kdenoise.presets import checksum, default_preset
 from kdenoise.tiling import measure_reach
 from kdenoise.traits import is_adaptive, total_stride
 
@@ -69,7 +69,7 @@ def main():
     if model.name == "fast_unet":
         halve(files[".weights.h5"])
         model.load_weights(files[".weights.h5"])
-    if options.name.startswith(("fast_unet.", "dual_sep_ae.")):
+    if options.name == default_preset(channels) or options.name.startswith("dual_sep_ae."):
         files[".tflite"] = export_preset(model, ROOT / "weights" / f"{options.name}.tflite")
     table[options.name] = {
         "name": options.name,

@@ -12,7 +12,7 @@ from kdenoise.process import without_chatter
 # TensorFlow reads this once, when it starts. It silences most of its messages.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, overload
@@ -14,11 +13,11 @@ import numpy as np
 
 from kdenoise.axes import ChannelAxis, Layout, drop_equal_channels, planes
 from kdenoise.presets import default_preset
+from kdenoise.process import share_out
 from kdenoise.ranges import PixelRange, check_pixels
 from kdenoise.runners import Model, Runner, runner_for
-from kdenoise.tiling import WHOLE, Tile, tiles
+from kdenoise.tiling import WHOLE, Tile, tiles, widest_tile
 
-_BATCH_PIXELS = 20_000  # small planes run together, but not past what a core's cache holds
 _BAND_SAMPLES = 200_000
 
 
@@ -100,9 +99,8 @@ def denoise_laid_out(
         runner = chosen or runner_for(default_preset(stack.shape[-1]), device)
         pieces[runner] += _pieces(stack, target, runner, work)
     for runner, its_pieces in pieces.items():
-        run, batches = partial(_run, runner=runner, strength=strength), _batches(its_pieces)
-        with ThreadPoolExecutor(runner.workers) as pool:
-            list((pool.map if runner.workers > 1 and batches[1:] else map)(run, batches))
+        run = partial(_run, runner=runner, strength=strength)
+        share_out(run, _batches(its_pieces, runner.batch_pixels), runner.workers)
     return results
 
 
@@ -115,20 +113,20 @@ def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner, work: int) ->
         return
     pixel_range = PixelRange.of(stack, runner.adaptive)  # one for all planes, so none flickers
     grid, parts = [WHOLE], max(1, round(runner.workers * height * width * channels / work))
-    if height * width > runner.pixels or parts > 1:
+    if width > widest_tile(height, runner.pixels) or parts > 1:
         reach, stride = runner.reach(runner.channels or channels), runner.stride
         grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=stride, parts=parts)
     for plane, result in zip(planes(stack), planes(target), strict=True):
         yield from (_Piece(plane, result, tile, pixel_range) for tile in grid)
 
 
-def _batches(pieces: list[_Piece]) -> list[list[_Piece]]:
+def _batches(pieces: list[_Piece], pixels: int) -> list[list[_Piece]]:
     by_shape = defaultdict(list)
     for piece in pieces:
         by_shape[piece.plane[piece.tile.source].shape].append(piece)
     batches = []
     for (height, width, _), alike in by_shape.items():
-        count = max(1, _BATCH_PIXELS // (height * width))
+        count = max(1, pixels // (height * width))
         batches += [alike[start : start + count] for start in range(0, len(alike), count)]
     return batches
 

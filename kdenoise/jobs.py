@@ -84,7 +84,7 @@ def denoise_files(
         return None
 
     outcome = Outcome(plan.skipped, plan.earlier)
-    # While the network has one file, the other thread decodes and encodes its neighbours.
+    # With two files at once, the cores have work while one is decoded or encoded.
     with ThreadPoolExecutor(threads) as pool:
         errors = (pool.map if threads > 1 else map)(one_file, plan.outputs)
         if progress and threads > 1:

@@ -55,7 +55,7 @@ class WholeImage:
         return replace(x, phases=[self.rows(x, p + x.lag - lag) for p in range(4)], lag=lag)
 
     def _can_be_outside(self, phase: int, step: int) -> bool:
-        """Whether a row next to the image can be in this phase. No other one is ever read."""
+        """Whether a row next to the image can be in this phase. No result depends on the others."""
         return phase % (self.stride // step) == 0
 
     def _shifted(self, phase: Tensor, shift: int, key: tuple[Features, int]) -> Tensor:

@@ -6,8 +6,9 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _CHATTER = (b"INFO: Created TensorFlow Lite", b"WARNING: All log messages before", b"I0000 ")
 _redirecting = threading.RLock()
@@ -15,6 +16,32 @@ _redirecting = threading.RLock()
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_out(function: Callable[[Any], None], items: list[Any], threads: int) -> None:
+    """Call `function` on each item, in this thread and in others, until one call raises.
+
+    A `ThreadPoolExecutor` would refuse a caller's thread that outlives the main one.
+    """
+    pending = iter(items)
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            for item in pending:
+                if not errors:
+                    function(item)
+        except BaseException as error:  # an interrupt too must stop the others
+            errors.append(error)
+
+    others = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[0]
 
 
 @contextmanager

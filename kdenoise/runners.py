@@ -38,6 +38,7 @@ class Runner:
     stride: int
     reach: Callable[[int], int]  # by channels; a function, because measuring it takes time
     pixels: int  # the most in one call, for a few hundred MiB in all
+    batch_pixels: int = 50_000  # small planes run together, but not past what the caches hold
     workers: int = 1  # the calls that it takes at once to fill the cores
     in_strips: Network | None = None  # the same but for rounding, and faster on large images
 
@@ -92,6 +93,7 @@ def _litert_runner(name: str) -> Runner:
         lambda _: preset.reach,
         # In strips, a tile's pixels take memory and its features hardly any.
         pixels=5_000_000 // workers if has_strips else 150_000,
+        batch_pixels=20_000,
         workers=workers,
         in_strips=litert.in_strips if has_strips else None,
     )

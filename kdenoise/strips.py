@@ -27,6 +27,7 @@ _PIXELS = 16_000  # in a strip, unless the fewest rows have more
 
 
 def in_strips(run: SignatureRunner, stride: int, batch: np.ndarray) -> np.ndarray:
+    """Denoise a batch with a network whose total stride is `stride`."""
     count, height, width, channels = batch.shape
     rows, columns = round_up(height, stride), round_up(width, stride)
     block = 4 * stride  # which gives each level a row in each of Winograd's four phases

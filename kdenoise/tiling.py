@@ -42,6 +42,11 @@ def _spans(size: int, count: int, overlap: int, stride: int) -> list[tuple[slice
     return spans
 
 
+def widest_tile(height: float, pixels: int) -> float:
+    """Networks pad a tile of few rows to many times its height, so width has a limit too."""
+    return min(pixels / height, 4 * math.sqrt(pixels))
+
+
 def tiles(
     height: int, width: int, *, pixels: int, reach: int, stride: int, parts: int = 1
 ) -> list[Tile]:
@@ -56,7 +61,7 @@ def tiles(
     grids = []
     for rows in range(1, math.ceil(2 * height / math.sqrt(pixels)) + 2):
         all_rows = height + 2 * overlap * (rows - 1)
-        widest = pixels * rows / all_rows
+        widest = widest_tile(all_rows / rows, pixels)
         if width <= widest:
             grids.append((all_rows * width, rows, 1))
         elif widest > 2 * overlap + stride:

@@ -1,9 +1,13 @@
 """The ways in which the presets are cut up for LiteRT: strips, and tiles for several cores."""
 
+import threading
+import time
+
 import numpy as np
 import pytest
 import skimage.data
 from ai_edge_litert.interpreter import Interpreter
+from conftest import python
 
 import kdenoise
 from kdenoise.exporting import export_preset
@@ -56,3 +60,32 @@ def test_tiles_of_strips_equal_keras(shape, change_runners):
     expected = kdenoise.denoise(noisy, kdenoise.load("fast_unet.gray"))
     change_runners(pixels=100_000)
     np.testing.assert_allclose(kdenoise.denoise(noisy), expected, atol=1e-5)
+
+
+def test_a_thread_may_outlive_the_main_one():
+    script = """
+import threading, numpy, kdenoise
+denoise = kdenoise.denoise
+def work():
+    threading.main_thread().join()
+    print(denoise(numpy.ones((300, 400))).shape)
+threading.Thread(target=work).start()
+"""
+    assert "(300, 400)" in python("-c", script).stdout
+
+
+def test_an_error_in_any_worker_reaches_the_caller(change_runners):
+    def network(batch):
+        time.sleep(0.05)
+        return batch if threading.current_thread() is threading.main_thread() else batch * np.nan
+
+    change_runners(network=network, workers=2)
+    with pytest.raises(ValueError, match="NaN"):
+        kdenoise.denoise(np.random.default_rng(0).random((8, 200, 200)))
+
+
+def test_a_long_thin_image_is_cut_into_short_tiles(change_runners):
+    widths = []
+    change_runners(in_strips=lambda batch: widths.append(batch.shape[2]) or batch)
+    kdenoise.denoise(np.random.default_rng(0).random((2, 500_000)))
+    assert 0 < max(widths) < 10_000
