@@ -16,19 +16,20 @@ from kdenoise.presets import default_preset
 from kdenoise.process import share_out
 from kdenoise.ranges import PixelRange, check_pixels
 from kdenoise.runners import Model, Runner, runner_for
-from kdenoise.tiling import WHOLE, Tile, tiles, widest_tile
+from kdenoise.tiling import WHOLE, Network, Tile, tiles, widest_tile
 
 _BAND_SAMPLES = 200_000
 
 
 @dataclass(frozen=True)
 class _Piece:
-    """One tile of one plane, and where its result goes."""
+    """One tile of one plane, what runs it, and where its result goes."""
 
     plane: np.ndarray
     result: np.ndarray
     tile: Tile
     range: PixelRange
+    network: Network
 
 
 @overload
@@ -113,19 +114,22 @@ def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner, work: int) ->
         return
     pixel_range = PixelRange.of(stack, runner.adaptive)  # one for all planes, so none flickers
     grid, parts = [WHOLE], max(1, round(runner.workers * height * width * channels / work))
+    network = runner.network_for(height, width, alone=parts > 1)
+    if network is runner.on_all_cores:
+        parts = 1
     if width > widest_tile(height, runner.pixels) or parts > 1:
         reach, stride = runner.reach(runner.channels or channels), runner.stride
         grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=stride, parts=parts)
     for plane, result in zip(planes(stack), planes(target), strict=True):
-        yield from (_Piece(plane, result, tile, pixel_range) for tile in grid)
+        yield from (_Piece(plane, result, tile, pixel_range, network) for tile in grid)
 
 
 def _batches(pieces: list[_Piece], pixels: int) -> list[list[_Piece]]:
-    by_shape = defaultdict(list)
+    by_kind = defaultdict(list)
     for piece in pieces:
-        by_shape[piece.plane[piece.tile.source].shape].append(piece)
+        by_kind[piece.plane[piece.tile.source].shape, piece.network].append(piece)
     batches = []
-    for (height, width, _), alike in by_shape.items():
+    for ((height, width, _), _), alike in by_kind.items():
         count = max(1, pixels // (height * width))
         batches += [alike[start : start + count] for start in range(0, len(alike), count)]
     return batches
@@ -134,7 +138,7 @@ def _batches(pieces: list[_Piece], pixels: int) -> list[list[_Piece]]:
 def _run(pieces: list[_Piece], runner: Runner, strength: float) -> None:
     inputs = [piece.range.to_model(piece.plane[piece.tile.source]) for piece in pieces]
     batch = np.stack(inputs) if inputs[1:] else inputs[0][None]
-    network = runner.network_for(*pieces[0].plane.shape[:2])
+    network = pieces[0].network
     if batch.shape[-1] == 1 and runner.channels == 3:
         outputs = network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
     else:

@@ -41,24 +41,25 @@ class Runner:
     batch_pixels: int = 50_000  # small planes run together, but not past what the caches hold
     workers: int = 1  # the calls that it takes at once to fill the cores
     in_strips: Network | None = None  # the same but for rounding, and faster on large images
+    on_all_cores: Network | None = None  # the same to the bit, in one call that fills the cores
 
-    def network_for(self, height: int, width: int) -> Network:
-        """By the size of a whole plane, so that its result is the same however it is shared out."""
-        return self.in_strips if self.in_strips and height * width > _SMALL else self.network
+    def network_for(self, height: int, width: int, alone: bool = False) -> Network:
+        """By the size of a whole plane, so that its result is the same however it is shared out.
+
+        A small plane that is `alone` would lose more to overlap if it were cut into a tile a core.
+        """
+        if height * width > _SMALL:
+            return self.in_strips or self.network
+        return self.on_all_cores if alone and self.on_all_cores else self.network
 
 
-class _LiteRT:
-    """A preset on single-threaded interpreters, each of which serves one caller at a time.
+class _Interpreters:
+    """Up to `count` LiteRT interpreters of a preset, each of which serves one caller at a time."""
 
-    Threads within an interpreter would pass features between the cores' caches at every layer.
-    """
-
-    def __init__(self, preset: Preset, workers: int) -> None:
-        self._path, self._stride = str(preset.path(".tflite")), preset.stride
-        self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
+    def __init__(self, preset: Preset, count: int, threads: int) -> None:
+        self._path, self._stride, self._threads = preset.path(".tflite"), preset.stride, threads
+        self._turns, self._lock = threading.Semaphore(count), threading.Lock()
         self._idle: list[Interpreter] = []
-        with without_chatter():  # of which there is some at a process's first run
-            self.whole(np.zeros((1, 8, 8, preset.channels), np.float32))
 
     @contextmanager
     def _borrow(self, signature: str) -> Iterator[SignatureRunner]:
@@ -66,7 +67,9 @@ class _LiteRT:
 
         with self._turns:
             with self._lock:
-                one = self._idle.pop() if self._idle else Interpreter(self._path, num_threads=1)
+                if not self._idle:
+                    self._idle.append(Interpreter(str(self._path), num_threads=self._threads))
+                one = self._idle.pop()
             yield one.get_signature_runner(signature)
             self._idle.append(one)
 
@@ -84,9 +87,12 @@ def _litert_runner(name: str) -> Runner:
     preset = find(name)
     assert isinstance(preset, Preset)
     workers, has_strips = min(cores(), _MOST_WORKERS), preset.network == "fast_unet"
-    litert = _LiteRT(preset, workers)
+    # Threads within an interpreter pass features between the cores' caches at every layer.
+    apart, together = _Interpreters(preset, workers, 1), _Interpreters(preset, 1, workers)
+    with without_chatter():  # of which there is some at a process's first run
+        together.whole(np.zeros((1, 8, 8, preset.channels), np.float32))
     return Runner(
-        litert.whole,
+        apart.whole,
         preset.channels,
         preset.adaptive,
         preset.stride,
@@ -95,7 +101,8 @@ def _litert_runner(name: str) -> Runner:
         pixels=5_000_000 // workers if has_strips else 150_000,
         batch_pixels=20_000,
         workers=workers,
-        in_strips=litert.in_strips if has_strips else None,
+        in_strips=apart.in_strips if has_strips else None,
+        on_all_cores=together.whole,
     )
 
 

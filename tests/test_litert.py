@@ -89,3 +89,15 @@ def test_a_long_thin_image_is_cut_into_short_tiles(change_runners):
     change_runners(in_strips=lambda batch: widths.append(batch.shape[2]) or batch)
     kdenoise.denoise(np.random.default_rng(0).random((2, 500_000)))
     assert 0 < max(widths) < 10_000
+
+
+def test_a_forked_process_can_use_its_parents_interpreters():
+    script = """
+import multiprocessing, numpy, kdenoise
+images = [numpy.random.rand(side, side) for side in (100, 600)]
+expected = [kdenoise.denoise(image) for image in images]
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    results = pool.map_async(kdenoise.denoise, images).get(timeout=60)
+print(all(map(numpy.array_equal, results, expected)))
+"""
+    assert "True" in python("-c", script).stdout
