@@ -16,6 +16,7 @@ from kdenoise.architectures.autoencoders import is_autoencoder
 from kdenoise.architectures.custom_layers import Tensor
 
 _BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
+_WIDE = 32  # with fewer filters, LiteRT takes a slower kernel on AVX-512; zeros make up the number
 
 
 class PlainTranspose(layers.Conv2DTranspose):
@@ -33,7 +34,9 @@ class PlainTranspose(layers.Conv2DTranspose):
         margins = (self.kernel_size[0] - 1,) * 2
         padded = ops.pad(inputs, ((0, 0), margins, margins, (0, 0)))
         if self.filters > 3:
-            return self.activation(ops.conv(padded, kernel) + self.bias)
+            spare = (0, max(0, _WIDE - self.filters))
+            x = ops.conv(padded, ops.pad(kernel, ((0, 0), (0, 0), (0, 0), spare)))
+            return self.activation(x + ops.pad(self.bias, (spare,)))[..., : self.filters]
         # One filter would leave nearly all lanes of a vector unit idle. Shifted copies of the
         # kernel fill them, with a whole block of pixels at a time.
         shifts = [(shift, _BLOCK - 1 - shift) for shift in range(_BLOCK)]
