@@ -76,14 +76,14 @@ def best_rate():
     return 16 * 9 * 128**2 * 64**2 / least
 
 
-def compare(chosen, clean, noisy, rounds):
+def compare(chosen, clean, noisy):
     """Seconds and PSNR, by method."""
     results = {}
 
     def run(name):
         results[name] = chosen[name](noisy)
 
-    times = race(*(partial(run, name) for name in chosen), rounds=rounds)
+    times = race(*(partial(run, name) for name in chosen), rounds=5)
     scores = (kdenoise.psnr(clean, np.clip(result, 0, 1)) for result in results.values())
     return dict(zip(chosen, zip(times, scores, strict=True), strict=True))
 
@@ -114,7 +114,7 @@ def main():
             clean, noisy = photo(channels, megapixels)
             known = methods(options.peers, channels).items()
             chosen = {name: method for name, (method, limit) in known if megapixels <= limit}
-            results = compare(chosen, clean, noisy, rounds=5 if megapixels < 1 else 3)
+            results = compare(chosen, clean, noisy)
             ours, title = results["kdenoise"][0], f"{kind}, {len(clean)}×{len(clean)}"
             share = multiply_adds(channels) * len(clean) ** 2 / ours / rate
             print(f"{title}: kdenoise runs at {share:.0%} of the best rate\n")
