@@ -53,6 +53,8 @@ class Preset:
 class Presets(list[Preset], Table):
     """A list of presets that prints and displays as a table."""
 
+    __repr__ = Table.__str__
+
     def rows(self) -> list[list[str]]:
         return [["name", "for"], *([preset.name, preset.purpose] for preset in self)]
 

@@ -114,6 +114,13 @@ def test_unknown_names_list_the_known_ones():
         kdenoise.load("mine.keras")
 
 
+def test_the_list_shows_as_a_table_at_a_prompt():
+    presets = kdenoise.list_presets()
+    header, *lines = repr(presets).splitlines()
+    assert header.split() == ["name", "for"]
+    assert [line.split()[0] for line in lines] == [preset.name for preset in presets]
+
+
 def test_wrong_checksum():
     preset = dataclasses.replace(kdenoise.list_presets()[0], sha256={".weights.h5": "0"})
     with pytest.raises(ValueError, match="wrong checksum"):
