@@ -2,7 +2,7 @@
 
     python benchmarks/interfaces.py [shell] [folder] [faces] [training] [size] [calls]
 
-It needs no data. `size` denoises 240 megapixels, and takes a few minutes.
+It needs no data, and takes about 20 minutes on two cores. `size` denoises 240 megapixels.
 """
 
 import subprocess
@@ -21,6 +21,8 @@ from timing import photo, race, table, training_seconds
 import kdenoise
 from kdenoise.ranges import from_unit
 from kdenoise.runners import runner_for
+
+ROUNDS = 7  # for ratios so near to 1 that a machine's drift could hide them
 
 # The child reports its own peak: the figure that the kernel gives a parent includes the parent's.
 COMMAND = """
@@ -71,7 +73,7 @@ def folder():
         for index, image in enumerate(images):
             Image.fromarray(image).save(f"{suffix}/{index}.{suffix}", quality=95, compress_level=1)
     theirs, *times = race(
-        network, *(partial(command, f"denoise {s} --overwrite") for s in suffixes)
+        network, *(partial(command, f"denoise {s} --overwrite") for s in suffixes), rounds=ROUNDS
     )
     for suffix, ours in zip(suffixes, times, strict=True):
         work = f"`kdenoise denoise`, 200 {suffix.upper()} files of mixed sizes"
@@ -82,7 +84,7 @@ def faces():
     images = np.random.default_rng(0).random((1000, 100, 100, 1), dtype=np.float32)
     predict = partial(kdenoise.build_dual_sep_ae(weights="gaussian").predict, images, verbose=0)
     denoise = partial(kdenoise.denoise, images, "dual_sep_ae.gaussian")
-    ours, theirs = race(denoise, predict, rounds=7)
+    ours, theirs = race(denoise, predict, rounds=ROUNDS)
     yield ratio("`denoise`, 1,000 faces, `dual_sep_ae`", ours, "`model.predict`", theirs)
 
 
@@ -92,7 +94,8 @@ def training():
     model.compile("adam", "binary_crossentropy")
     fit = partial(model.fit, images, images, verbose=0)
     two_epochs = partial(training_seconds, "dual_sep_ae", 100, clean=images, patch_size=100)
-    ours, theirs = np.median([(two_epochs() / 2, *race(fit, rounds=1)) for _ in range(3)], axis=0)
+    times = [(two_epochs() / 2, *race(fit, rounds=1)) for _ in range(ROUNDS)]
+    ours, theirs = np.median(times, axis=0)
     yield ratio("`train`, 800 faces, `dual_sep_ae`", ours, "`model.fit`", theirs)
 
 
