@@ -37,7 +37,8 @@ def test_the_main_job_is_silent_and_starts_no_keras(color, noisy_color):
     assert db(color, Image.open("clean.png")) > db(color, noisy_color) + 7
 
 
-def test_a_keras_model_is_silent_too(put):
+def test_a_keras_model_is_silent_too(put, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     put("a.png")
     tiny_unet(3).save("mine.keras")
     assert python("-m", "kdenoise", "denoise", "a.png", "--model", "mine.keras").stderr == ""
