@@ -38,9 +38,9 @@ def test_the_main_job_is_silent_and_starts_no_keras(color, noisy_color):
 
 
 def test_a_keras_model_is_silent_too(put, monkeypatch):
-    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     put("a.png")
     tiny_unet(3).save("mine.keras")
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")  # after TensorFlow's import, which sets it
     assert python("-m", "kdenoise", "denoise", "a.png", "--model", "mine.keras").stderr == ""
     assert "a_denoised.png" in files()
 
