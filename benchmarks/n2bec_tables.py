@@ -21,7 +21,7 @@ from timing import table
 
 import kdenoise
 from kdenoise.copies import for_training
-from kdenoise.noise import Noise
+from kdenoise.noise.kinds import Noise
 from kdenoise.runners import runner_for
 from kdenoise.sources import read_stacks
 from kdenoise.training import checkpoint

@@ -15,7 +15,7 @@ from .loading import load as load
 from .metrics import psnr as psnr
 from .metrics import ssim as ssim
 from .metrics import ssim_mode as ssim_mode
-from .noise import add_noise as add_noise
+from .noise.kinds import add_noise as add_noise
 from .presets import list_presets as list_presets
 from .training.datasets import supervised_dataset as supervised_dataset
 from .training.muon import Muon as Muon

@@ -17,7 +17,7 @@ from kdenoise.axes import drop_equal_channels, planes
 from kdenoise.denoising import denoise
 from kdenoise.files.atomic import refuse_existing
 from kdenoise.metrics import psnr, ssim, ssim_mode
-from kdenoise.noise import Noise
+from kdenoise.noise.kinds import Noise
 from kdenoise.ranges import check_nominal, fits_nominal, to_unit, white
 from kdenoise.runners import Model
 from kdenoise.sources import Source, read_pairs, read_stacks

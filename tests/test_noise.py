@@ -9,7 +9,8 @@ from skimage.filters import gaussian
 from skimage.util import random_noise
 
 import kdenoise
-from kdenoise.noise import KINDS
+from kdenoise.noise import world
+from kdenoise.noise.kinds import KINDS
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,31 @@ def test_evaluate_pairs_by_name_across_formats_and_depths(tmp_path, gray, noisy_
     Image.fromarray(gray).save("c/b.png")
     with pytest.raises(ValueError, match=r"unpaired.*b\.png"):
         kdenoise.evaluate(None, "c", noisy="n")
+
+
+@pytest.mark.parametrize("kind", ["phone", "film"])
+def test_the_level_of_a_camera_is_about_its_sigma_and_its_grain_is_coarse(kind):
+    flat = np.full((96, 96, 3), 0.5)
+    noises = [kdenoise.add_noise(flat, kind, 12, seed=seed) - 0.5 for seed in range(12)]
+    assert 7 < 255 * np.median([noise.std() for noise in noises]) < 15
+    assert np.median([np.corrcoef(n[1:].ravel(), n[:-1].ravel())[0, 1] for n in noises]) > 0.35
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_microscope_gives_the_light_that_it_got(seed):
+    noisy = kdenoise.add_noise(np.full((300, 300), 0.5), "microscope", 2, seed=seed, clip=False)
+    assert noisy.mean() == pytest.approx(0.5, rel=0.04)
+    assert noisy.std() > 0.12
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("side", [16, 33])
+def test_the_training_world_gives_pairs_from_clean_to_very_noisy(color, channels, side):
+    patch, rng = color[:side, :side, :channels] / np.float32(255), np.random.default_rng(0)
+    before = patch.copy()
+    pairs = np.array([world.pair(patch, 75, rng) for _ in range(500)])
+    assert (pairs.shape[1:], pairs.dtype) == ((2, *patch.shape), np.float32)
+    sigmas = (pairs[:, 0] - pairs[:, 1]).std(axis=(1, 2, 3))
+    assert np.isfinite(sigmas).all()
+    assert 0.01 < np.mean(sigmas == 0) < 0.1 < np.mean(sigmas > 0.1)
+    np.testing.assert_array_equal(patch, before)

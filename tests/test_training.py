@@ -8,8 +8,8 @@ from conftest import db, tiny_unet
 from PIL import Image
 
 import kdenoise
+from kdenoise.noise.kinds import KINDS
 from kdenoise.training import checkpoint, library, run
-from kdenoise.training.augment import restyle
 from kdenoise.training.muon import orthogonalize
 
 QUICK = {"patch_size": 16, "batch_size": 2, "verbose": False}
@@ -68,6 +68,18 @@ def test_muon_orthogonalizes(shape):
     inner = u.T @ np.array(orthogonalize(keras.ops.array(matrix))) @ vt.T
     np.testing.assert_allclose(inner, np.eye(16), atol=0.35)
     np.testing.assert_allclose(inner, np.diag(np.diag(inner)), atol=1e-3)
+
+
+def test_muon_is_stable_with_the_precision_of_tf32(monkeypatch):
+    def rounded(x):
+        return ((np.array(x).view(np.int32) + 0x1000) & ~0x1FFF).view(np.float32)
+
+    monkeypatch.setattr(keras.ops, "matmul", lambda a, b: keras.ops.array(rounded(a) @ rounded(b)))
+    rng = np.random.default_rng(0)
+    u, _, vt = np.linalg.svd(rng.normal(size=(432, 96)), full_matrices=False)
+    for decay in (1, 2, 4):  # real updates have a few large singular values, and many tiny ones
+        matrix = np.float32(u * np.arange(1.0, 97) ** -decay @ vt)
+        assert np.linalg.norm(orthogonalize(keras.ops.array(matrix)), 2) < 1.3
 
 
 def test_plain_fit_with_our_dataset_optimizer_loss_and_pictures(gray, noisy_gray):
@@ -133,7 +145,7 @@ def test_nan_stops_the_run_and_keeps_the_last_checkpoint(gray, short_rounds, mon
     def noise(image, level, rng):
         return image + (np.nan if Path("m.checkpoint.npz").exists() else 0)
 
-    monkeypatch.setitem(kdenoise.noise.KINDS, "gaussian", (noise, 0))
+    monkeypatch.setitem(KINDS, "gaussian", (noise, 0))
     tiny_unet().save("start.keras")
     options = {"clean": gray, "noise": "gaussian", "start": "start.keras", **QUICK}
     with pytest.raises(FloatingPointError, match="checkpoint of step 2 is kept"):
@@ -142,12 +154,3 @@ def test_nan_stops_the_run_and_keeps_the_last_checkpoint(gray, short_rounds, mon
     assert progress.step == 2
     assert all(np.isfinite(array).all() for array in arrays)
     assert not Path("m.keras").exists()
-
-
-@pytest.mark.parametrize("channels", [1, 3])
-def test_restyled_patches_are_still_images(color, channels):
-    patch, rng = color[:33, :33, :channels] / np.float32(255), np.random.default_rng(0)
-    patches = np.stack([restyle(patch, rng) for _ in range(400)])
-    assert (patches.shape[1:], patches.dtype) == (patch.shape, np.float32)
-    assert 0 <= patches.min() < patches.max() <= 1
-    assert 0.1 < np.mean((patches != patch).any(axis=(1, 2, 3))) < 0.3

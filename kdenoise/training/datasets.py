@@ -15,10 +15,11 @@ import keras
 import numpy as np
 from numpy.random import Generator
 
-from kdenoise.noise import Noise
+from kdenoise.noise import scenes, world
+from kdenoise.noise.fields import turn
+from kdenoise.noise.kinds import Noise
 from kdenoise.process import cores
 from kdenoise.sources import Source, read_pairs, read_stacks
-from kdenoise.training.augment import restyle, turn
 from kdenoise.training.library import Library, hold, is_8_bit, usual_channels
 
 
@@ -81,7 +82,11 @@ class SupervisedPatches(Patches):
         if self.noise is None:
             return patch
         if self.augment and self.noise.kind == "mixed":
-            patch = restyle(patch, rng)
+            if rng.random() < 0.7:  # many photos are largely sky or blur, which teach little
+                other = turn(self.library.patch(number, self.seed + 1, rng), rng)
+                patch = max(patch, other, key=scenes.detail)
+            level = rng.uniform(self.noise.low, self.noise.high)
+            return np.concatenate(world.pair(patch, level, rng), axis=-1, dtype=np.float32)
         return np.concatenate([self.noise(patch, rng), patch], axis=-1)
 
 

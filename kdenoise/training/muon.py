@@ -15,18 +15,24 @@ _VARIANCE_DECAY = 0.99
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
-    """Bring a matrix's singular values near 1, by five Newton-Schulz steps on its Gram matrix."""
+    """Bring a matrix's singular values near 1, by five Newton-Schulz steps.
+
+    The steps work on the small Gram matrix. Rounding errors grow there, and with a GPU's TF32
+    five steps in a row diverge, so the Gram matrix is computed anew after the first two.
+    """
     if matrix.shape[0] < matrix.shape[1]:
         return ops.transpose(orthogonalize(ops.transpose(matrix)))
     matrix = matrix / (ops.sqrt(ops.sum(ops.square(matrix))) + 1e-12)
-    gram = ops.matmul(ops.transpose(matrix), matrix)
     identity = ops.eye(matrix.shape[1])
-    product = None
-    for _ in range(5):
-        factor = 3.4445 * identity - 4.7750 * gram + 2.0315 * ops.matmul(gram, gram)
-        product = factor if product is None else ops.matmul(product, factor)
-        gram = ops.matmul(factor, ops.matmul(gram, factor))
-    return ops.matmul(matrix, product)
+    for steps in (2, 3):
+        gram, product = ops.matmul(ops.transpose(matrix), matrix), None
+        for step in range(steps):
+            factor = 3.4445 * identity - 4.7750 * gram + 2.0315 * ops.matmul(gram, gram)
+            product = factor if product is None else ops.matmul(product, factor)
+            if step < steps - 1:
+                gram = ops.matmul(factor, ops.matmul(gram, factor))
+        matrix = ops.matmul(matrix, product)
+    return matrix
 
 
 def _is_hidden_kernel(variable: Any) -> bool:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
+from kdenoise.noise import scenes
+from kdenoise.noise.fields import turn
 from kdenoise.sources import Source, read_stacks, stock_photos
 from kdenoise.tiling import Network
-from kdenoise.training.augment import restyle, turn
 from kdenoise.training.datasets import Patches
 from kdenoise.training.library import Library, hold, usual_channels
 
@@ -85,7 +86,7 @@ class N2BeCPatches(Patches):
         noisy = min(options, key=lambda patch: _detail(patch[inner])) if options[1:] else options[0]
         # Noisy patches keep their direction, because rain and stripes have one.
         clean = turn(self.clean.patch(number, self.seed, rng), rng)
-        clean = restyle(clean, rng) if self.augment else clean
+        clean = np.clip(scenes.sharp(clean, rng), 0, 1) if self.augment else clean
         return np.concatenate([noisy[inner], blurred_target(noisy, self.blur)[inner], clean], -1)
 
     def _some_noisy(self) -> np.ndarray:
