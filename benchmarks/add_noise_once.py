@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 import kdenoise
-from kdenoise.sources import read_stacks
+from kdenoise.datasets.sources import read_stacks
 
 
 def noisy_copies(folder, noise, seed=0):

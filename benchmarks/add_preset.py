@@ -16,11 +16,11 @@ import h5py
 import numpy as np
 
 import kdenoise
-from kdenoise.exporting import export_preset
-from kdenoise.loading import builder_arguments
-from kdenoise.presets import checksum, default_preset
-from kdenoise.tiling import measure_reach
-from kdenoise.traits import is_adaptive, total_stride
+from kdenoise.architectures.description import is_adaptive, total_stride
+from kdenoise.models.loading import builder_arguments
+from kdenoise.runtime.tiling import measure_reach
+from kdenoise.tasks.exporting import export_preset
+from kdenoise.zoo.presets import checksum, default_preset
 
 ROOT = Path(__file__).parent.parent
 TABLE = ROOT / "weights" / "presets.json"

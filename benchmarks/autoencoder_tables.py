@@ -14,7 +14,7 @@ import numpy as np
 from timing import race, table, training_seconds
 
 import kdenoise
-from kdenoise.sources import read_stacks
+from kdenoise.datasets.sources import read_stacks
 
 ARCHITECTURES = ("ae", "sep_ae", "dual_ae", "dual_sep_ae")
 NOISES = ("gaussian:40", "poisson", "speckle:0.2", "impulse:0.3")

@@ -20,14 +20,14 @@ from rain import FORMS, rgb_and_luma
 from timing import table
 
 import kdenoise
-from kdenoise.copies import for_training
+from kdenoise.datasets.sources import read_stacks
+from kdenoise.models.fast_copies import for_training
 from kdenoise.noise.kinds import Noise
-from kdenoise.runners import runner_for
-from kdenoise.sources import read_stacks
+from kdenoise.objectives.devices import has_bfloat16
+from kdenoise.objectives.n2bec import STAGES, VARIANTS
+from kdenoise.objectives.supervised import Supervised
+from kdenoise.runtime.runners import runner_for
 from kdenoise.training import checkpoint
-from kdenoise.training.devices import has_bfloat16
-from kdenoise.training.n2bec import STAGES, VARIANTS
-from kdenoise.training.supervised import Supervised
 
 GAUSSIAN = "gaussian:0-50"
 IN_STAGES = [(), STAGES[:1], STAGES[1:2], STAGES[2:], STAGES[:2], STAGES]

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 import kdenoise
-from kdenoise.sources import read_stacks
+from kdenoise.datasets.sources import read_stacks
 
 
 def stripes(image, rng):

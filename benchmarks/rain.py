@@ -4,7 +4,7 @@ import numpy as np
 from skimage.color import rgb2ycbcr
 
 import kdenoise
-from kdenoise.sources import read_pairs
+from kdenoise.datasets.sources import read_pairs
 
 FORMS = ("RGB", "luma")
 

@@ -19,8 +19,8 @@ from skimage.restoration import denoise_nl_means
 from timing import SIGMA, photo, race, seconds, table
 
 import kdenoise
-from kdenoise.freezing import freeze
-from kdenoise.process import cores
+from kdenoise.models.freezing import freeze
+from kdenoise.support.threads import cores
 
 
 def on_tensorflow(model):

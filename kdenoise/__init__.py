@@ -7,16 +7,8 @@ import os
 
 import lazy_loader
 
-from kdenoise.process import without_chatter
-
 # TensorFlow reads this once, when it starts. It silences most of its messages.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-__version__ = "0.4.0"
-_import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-
-def __getattr__(name: str) -> object:
-    with without_chatter():
-        globals()[name] = _import(name)
-    return globals()[name]
+__version__ = "0.5.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

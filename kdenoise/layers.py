@@ -4,9 +4,9 @@ Saved files name these objects and their configs, so both must stay as they are.
 """
 
 from kdenoise.architectures.custom_layers import Crop, DepthToSpace, Pad, ZeroSumConv2D
-from kdenoise.training.muon import FlatThenLinear, Muon
-from kdenoise.training.n2bec import N2BeC
-from kdenoise.training.supervised import log_mse
+from kdenoise.objectives.muon import FlatThenLinear, Muon
+from kdenoise.objectives.n2bec import N2BeC
+from kdenoise.objectives.supervised import log_mse
 
 __all__ = [
     "Crop",

@@ -14,10 +14,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from kdenoise.axes import Layout, planes
 from kdenoise.files.atomic import replacing
-from kdenoise.metrics import psnr, ssim_mode
-from kdenoise.ranges import fits_nominal, to_unit, white
+from kdenoise.pixels.axes import Layout, planes
+from kdenoise.pixels.metrics import psnr, ssim_mode
+from kdenoise.pixels.ranges import fits_nominal, to_unit, white
 
 if TYPE_CHECKING:
     import keras
@@ -200,7 +200,7 @@ def inside_dual(model: keras.Model, noisy: np.ndarray) -> Figure:
     3
     """
     from kdenoise.architectures.autoencoders import both_outputs
-    from kdenoise.loading import as_denoiser
+    from kdenoise.models.loading import as_denoiser
 
     image = to_unit(_first_plane(noisy))
     first, second = (

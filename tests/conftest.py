@@ -9,7 +9,7 @@ import pytest
 import skimage.data
 
 import kdenoise
-from kdenoise.runners import runner_for
+from kdenoise.runtime.runners import runner_for
 
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "tests" / "saved"
@@ -71,6 +71,6 @@ def change_runners(monkeypatch):
 
     def change(**fields):
         changed = cache(lambda *arguments: replace(runner_for(*arguments), **fields))
-        monkeypatch.setattr("kdenoise.denoising.runner_for", changed)
+        monkeypatch.setattr("kdenoise.tasks.denoising.runner_for", changed)
 
     return change

@@ -7,7 +7,7 @@ from keras import layers
 
 from kdenoise.architectures.custom_layers import Crop, Shape, Tensor
 from kdenoise.architectures.frame import frame, image_input
-from kdenoise.presets import Weights, load_weights
+from kdenoise.zoo.presets import Weights, load_weights
 
 # The first encoder never reads its last three rows and columns, so padding must cover them.
 _MARGIN = 4

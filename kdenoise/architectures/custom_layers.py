@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kdenoise.tiling import round_up
+from kdenoise.pixels.axes import round_up
 
 Tensor = Any
 Shape = tuple[int | None, ...]

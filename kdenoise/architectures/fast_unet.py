@@ -14,7 +14,7 @@ from kdenoise.architectures.custom_layers import (
     ZeroSumConv2D,
 )
 from kdenoise.architectures.frame import image_input
-from kdenoise.presets import Weights, load_weights
+from kdenoise.zoo.presets import Weights, load_weights
 
 # By channels: the levels' widths, and the blocks on the way down and up again.
 SHAPES = {

@@ -11,10 +11,10 @@ from typing import IO
 
 from PIL import ImageCms
 
-from kdenoise.axes import Layout
 from kdenoise.files import photos, pnm
 from kdenoise.files.atomic import replacing
 from kdenoise.files.picture import Picture
+from kdenoise.pixels.axes import Layout
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ import imagecodecs
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from kdenoise.axes import Layout
 from kdenoise.files.picture import ORIENTATION, Picture, check_size, cmyk_to_rgb, upright
+from kdenoise.pixels.axes import Layout
 
 _EXIF_PREFIX = b"Exif\0\0"
 _PNG_HEADER = 33  # bytes of signature and IHDR chunk

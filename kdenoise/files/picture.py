@@ -8,8 +8,8 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from kdenoise.axes import Layout
-from kdenoise.ranges import cast, from_unit, to_unit, white
+from kdenoise.pixels.axes import Layout
+from kdenoise.pixels.ranges import cast, from_unit, to_unit, white
 
 MAX_PIXELS = 1_000_000_000  # in one file, over all of its planes
 ORIENTATION = 274  # the tag's number, in EXIF and in TIFF

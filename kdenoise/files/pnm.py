@@ -9,9 +9,9 @@ from typing import IO
 import netpbmfile
 import numpy as np
 
-from kdenoise.axes import Layout
 from kdenoise.files.picture import Picture, check_size
-from kdenoise.ranges import white
+from kdenoise.pixels.axes import Layout
+from kdenoise.pixels.ranges import white
 
 
 def read(path: Path) -> list[Picture]:

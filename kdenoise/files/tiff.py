@@ -9,10 +9,10 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from kdenoise.axes import Layout
 from kdenoise.files import tiff_exif
 from kdenoise.files.picture import ORIENTATION, Picture, check_size, cmyk_to_rgb, upright
-from kdenoise.ranges import white
+from kdenoise.pixels.axes import Layout
+from kdenoise.pixels.ranges import white
 
 _XMP, _INK_SET = 700, 332
 _KEPT_TAGS = (269, 285, 33723, 50838, 50839)  # document and page names, IPTC, ImageJ's two

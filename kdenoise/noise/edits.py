@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kdenoise.noise.fields import enlarge, log_uniform, luma, uniforms
-from kdenoise.ranges import from_unit, to_unit
+from kdenoise.pixels.ranges import from_unit, to_unit
 
 Pair = tuple[np.ndarray, np.ndarray]  # noisy and clean
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from kdenoise.axes import ChannelAxis, Layout, planes
 from kdenoise.noise import cameras, classic, sensor, world
-from kdenoise.ranges import check_nominal, check_pixels, from_unit, to_unit
+from kdenoise.pixels.axes import ChannelAxis, Layout, planes
+from kdenoise.pixels.ranges import check_nominal, check_pixels, from_unit, to_unit
 
 Level = float | tuple[float, float] | None
 

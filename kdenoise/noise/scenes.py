@@ -1,4 +1,4 @@
-"""Scenes: variations on a square of a photo, so that a few hundred stand for many kinds of image."""
+"""Scenes: variations on a square of a photo, so that a few photos stand for many images."""
 
 from __future__ import annotations
 

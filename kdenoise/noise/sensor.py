@@ -1,4 +1,4 @@
-"""The sensor: light becomes counts of photons, with the faults of the electronics that read them."""
+"""The sensor: light becomes counts of photons, which imperfect electronics read."""
 
 from __future__ import annotations
 

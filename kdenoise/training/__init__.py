@@ -1,1 +1,1 @@
-"""Training: input pipelines, objectives, recipes, and the run that ties them together."""
+"""The parts of a resumable run: recipes, checkpoints and validation."""

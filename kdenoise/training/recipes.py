@@ -7,17 +7,17 @@ from typing import Any
 
 import keras
 
+from kdenoise.architectures.description import image_shape, is_adaptive
 from kdenoise.architectures.n2bec_networks import build_noise_extractor
-from kdenoise.loading import BUILDERS, load, with_side
-from kdenoise.presets import default_preset
-from kdenoise.sources import Source
-from kdenoise.training.datasets import Patches, supervised_dataset
-from kdenoise.training.library import is_8_bit
-from kdenoise.training.muon import FlatThenLinear, Muon
-from kdenoise.training.n2bec import N2BeC
-from kdenoise.training.n2bec_data import N2BeCPatches, n2bec_dataset
-from kdenoise.training.supervised import Supervised, interior_log_mse, log_mse
-from kdenoise.traits import image_shape, is_adaptive
+from kdenoise.datasets.image_set import is_8_bit
+from kdenoise.datasets.patches import Patches, supervised_dataset
+from kdenoise.datasets.sources import Source
+from kdenoise.models.loading import BUILDERS, load, with_side
+from kdenoise.objectives.muon import FlatThenLinear, Muon
+from kdenoise.objectives.n2bec import N2BeC
+from kdenoise.objectives.n2bec_data import N2BeCPatches, n2bec_dataset
+from kdenoise.objectives.supervised import Supervised, interior_log_mse, log_mse
+from kdenoise.zoo.presets import default_preset
 
 SCRATCH, PRESET = "scratch", "preset"
 _SPLIT = (250, 750, 100)  # of N2BeC's stages, in its default recipe
@@ -163,7 +163,7 @@ def _n2bec_settings(recipe: Recipe, denoiser: keras.Model, data: Patches) -> dic
         and data.share_left_by(lambda batch: keras.ops.convert_to_numpy(denoiser(batch))) < _HANDLED
     )
     # Clipping pays only in long runs, and only 8-bit images have a known white.
-    if recipe.small and recipe.clip and is_8_bit(data.library.stacks):
+    if recipe.small and recipe.clip and is_8_bit(data.images.stacks):
         clip = True
     white = recipe.small and data.correlation() < _WHITE
     return {

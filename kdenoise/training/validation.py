@@ -8,10 +8,10 @@ from dataclasses import replace
 import keras
 import numpy as np
 
-from kdenoise.metrics import psnr
-from kdenoise.sources import Source
+from kdenoise.datasets.patches import Patches, SupervisedPatches
+from kdenoise.datasets.sources import Source
+from kdenoise.pixels.metrics import psnr
 from kdenoise.training import recipes
-from kdenoise.training.datasets import Patches, SupervisedPatches
 
 _PATCHES = 64
 

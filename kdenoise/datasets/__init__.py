@@ -1,0 +1,1 @@
+"""From folders, files and arrays to batches of patches, in NumPy for every backend."""

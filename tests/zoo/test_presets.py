@@ -1,0 +1,155 @@
+"""One contract for every row of the presets' table."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import skimage.data
+from conftest import ROOT, SAVED
+
+import kdenoise
+from kdenoise.architectures.description import is_adaptive, total_stride
+from kdenoise.runtime.runners import runner_for
+from kdenoise.runtime.tiling import measure_reach
+from kdenoise.zoo.presets import find
+
+# By name, or else by tag: a noise, and the least PSNR on a crop of scikit-image's astronaut.
+FLOORS = {
+    "gray": ("gaussian:25", 29),
+    "color": ("gaussian:25", 31),
+    "gaussian": ("gaussian:40", 26),
+    "poisson": ("poisson", 30),
+    "speckle": ("speckle:0.2", 22),
+    "impulse": ("impulse:0.3", 26),
+    "blur": ("blur:1.5", 28),
+    "n2bec.gaussian": ("gaussian:25", 30),
+    "n2bec.speckle": ("speckle:0.1", 26),
+    "n2bec.impulse": ("impulse:0.15", 32),
+    "n2bec.rain": ("rain", 30),
+}
+
+
+def rainy(image):
+    drops = np.random.default_rng(0).random(image.shape[:2]) < 0.005
+    streaks = scipy.ndimage.gaussian_filter(drops * 1500.0, (7, 0.6))
+    return np.clip(image + streaks[..., None], 0, 255).astype(np.uint8)
+
+
+@pytest.fixture(scope="module", params=kdenoise.list_presets(), ids=lambda preset: preset.name)
+def preset(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def model(preset):
+    return kdenoise.load(preset.name)
+
+
+def test_keras_and_the_runner_give_the_stored_output(preset, model):
+    stored = np.load(SAVED / f"{preset.name}.npz")
+    np.testing.assert_allclose(model(stored["noisy"]), stored["denoised"], atol=2e-5)
+    result = runner_for(preset.name).network(stored["noisy"])
+    np.testing.assert_allclose(result, stored["denoised"], atol=2e-5)
+
+
+def test_psnr_floor(preset, color):
+    noise, floor = FLOORS.get(preset.name) or FLOORS[preset.name.partition(".")[2]]
+    clean = color if preset.channels == 3 else color[..., 1]
+    degraded = {"noisy": rainy(clean)} if noise == "rain" else {"noise": noise}
+    report = kdenoise.evaluate(preset.name, clean, **degraded)
+    assert report.psnr > floor > report.noisy_psnr
+
+
+def test_the_row_describes_the_network(preset, model):
+    assert (preset.adaptive, preset.stride) == (is_adaptive(model), total_stride(model)[0])
+    assert (
+        measure_reach(runner_for(preset.name).network, preset.channels, preset.stride)
+        <= preset.reach
+    )
+
+
+def test_the_row_is_complete_and_documented(preset):
+    page = (ROOT / "docs" / "presets.md").read_text("utf-8")
+    assert preset.command.startswith("kdenoise train")
+    assert preset.scores
+    for text in (
+        preset.data,
+        preset.terms,
+        *preset.command.splitlines(),
+        *map("{:.2f}".format, preset.scores.values()),
+    ):
+        assert text in page
+
+
+def test_tiled_equals_whole(preset, change_runners):
+    clean = skimage.data.astronaut()[:381, :403] / np.float32(255)
+    noisy = kdenoise.add_noise(clean if preset.channels == 3 else clean[..., 0], seed=0)
+    change_runners(workers=1, pixels=noisy.size)
+    whole = kdenoise.denoise(noisy, preset.name)
+    change_runners(pixels=30_000)
+    np.testing.assert_allclose(kdenoise.denoise(noisy, preset.name), whole, atol=1e-5)
+
+
+def test_builders_take_a_tag():
+    built = kdenoise.build_dual_sep_ae(weights="gaussian").get_weights()
+    np.testing.assert_equal(built, kdenoise.load("dual_sep_ae.gaussian").get_weights())
+    with pytest.raises(ValueError, match=r"needs input_shape=\(height, width, 1\)"):
+        kdenoise.build_fast_unet(weights="gray")
+
+
+@pytest.mark.parametrize("name", ["ae", "sep_ae", "dual_ae", "dual_sep_ae"])
+def test_a_preset_also_denoises_in_the_papers_unpadded_graph(name, color):
+    clean = color[None, 30:130, 30:130, 1:2] / np.float32(255)
+    noisy = kdenoise.add_noise(clean, "gaussian", 40, seed=0)
+    model = getattr(kdenoise, f"build_{name}")(weights="gaussian")
+    assert kdenoise.psnr(clean, model.predict_on_batch(noisy)) > kdenoise.psnr(clean, noisy) + 4
+
+
+def test_unknown_names_list_the_known_ones():
+    with pytest.raises(ValueError, match=r"fast_unet\.gray"):
+        kdenoise.load("fast_unet.grey")
+    with pytest.raises(FileNotFoundError, match=r"mine\.keras"):
+        kdenoise.load("mine.keras")
+
+
+def test_the_list_shows_as_a_table_at_a_prompt():
+    presets = kdenoise.list_presets()
+    header, *lines = repr(presets).splitlines()
+    assert header.split() == ["name", "for"]
+    assert [line.split()[0] for line in lines] == [preset.name for preset in presets]
+
+
+def test_wrong_checksum():
+    preset = dataclasses.replace(kdenoise.list_presets()[0], sha256={".weights.h5": "0"})
+    with pytest.raises(ValueError, match="wrong checksum"):
+        preset.path()
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.weights.h5"])
+def test_foreign_and_truncated_weights(name):
+    model = kdenoise.build_sep_ae()
+    (model.save if name.endswith("keras") else model.save_weights)(name)
+    for other in (kdenoise.build_ae, kdenoise.build_dual_sep_ae):
+        with pytest.raises(ValueError, match="does not hold the weights"):
+            other(weights=name)
+    Path(name).write_bytes(Path(name).read_bytes()[:5000])
+    with pytest.raises(ValueError, match="damaged"):
+        kdenoise.build_sep_ae(weights=name)
+
+
+def test_half_of_a_dual_autoencoder_is_not_a_single_one():
+    with pytest.raises(ValueError, match="does not hold the weights"):
+        kdenoise.build_sep_ae(weights=find("dual_sep_ae.gaussian").path())
+
+
+def test_truncated_and_unsafe_models():
+    import keras
+
+    keras.Sequential([keras.Input((8, 8, 1)), keras.layers.Lambda(lambda x: x)]).save("m.keras")
+    with pytest.raises(ValueError, match="Lambda"):
+        kdenoise.load("m.keras")
+    Path("m.keras").write_bytes(Path("m.keras").read_bytes()[:500])
+    with pytest.raises(ValueError, match="truncated"):
+        kdenoise.load("m.keras")
