@@ -17,10 +17,9 @@ import numpy as np
 
 import kdenoise
 from kdenoise.architectures.description import is_adaptive, total_stride
-from kdenoise.models.loading import builder_arguments
+from kdenoise.models.loading import builder_of
 from kdenoise.runtime.tiling import measure_reach
-from kdenoise.tasks.exporting import export_preset
-from kdenoise.zoo.presets import checksum, default_preset
+from kdenoise.zoo.presets import checksum
 
 ROOT = Path(__file__).parent.parent
 TABLE = ROOT / "weights" / "presets.json"
@@ -66,16 +65,17 @@ def main():
     channels, stride = model.input_shape[-1], total_stride(model)[0]
     files = {".weights.h5": ROOT / "weights" / f"{options.name}.weights.h5"}
     model.save_weights(files[".weights.h5"])
-    if model.name == "fast_unet":
+    network, arguments = builder_of(model)
+    if network == "fast_unet":
         halve(files[".weights.h5"])
         model.load_weights(files[".weights.h5"])
-    if options.name == default_preset(channels) or options.name.startswith("dual_sep_ae."):
-        files[".tflite"] = export_preset(model, ROOT / "weights" / f"{options.name}.tflite")
+    if network in ("fast_unet", "dual_sep_ae"):
+        files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
     table[options.name] = {
         "name": options.name,
-        "network": model.name,
+        "network": network,
         "channels": channels,
-        "arguments": builder_arguments(model),
+        "arguments": arguments,
         "adaptive": is_adaptive(model),
         "stride": stride,
         "reach": measure_reach(model.predict_on_batch, channels, stride),

@@ -20,7 +20,7 @@ from timing import photo, race, table, training_seconds
 
 import kdenoise
 from kdenoise.pixels.ranges import from_unit
-from kdenoise.runtime.runners import runner_for
+from kdenoise.runtime.opening import runner_for
 
 ROUNDS = 7  # for ratios so near to 1 that a machine's drift could hide them
 

@@ -26,7 +26,7 @@ from kdenoise.noise.kinds import Noise
 from kdenoise.objectives.devices import has_bfloat16
 from kdenoise.objectives.n2bec import STAGES, VARIANTS
 from kdenoise.objectives.supervised import Supervised
-from kdenoise.runtime.runners import runner_for
+from kdenoise.runtime.opening import runner_for
 from kdenoise.training import checkpoint
 
 GAUSSIAN = "gaussian:0-50"

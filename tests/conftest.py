@@ -9,7 +9,7 @@ import pytest
 import skimage.data
 
 import kdenoise
-from kdenoise.runtime.runners import runner_for
+from kdenoise.runtime.opening import runner_for
 
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "tests" / "saved"
@@ -67,7 +67,7 @@ def foreign_unet():
 
 @pytest.fixture
 def change_runners(monkeypatch):
-    """A function that sets fields, such as `pixels`, of the runners that `denoise` gets."""
+    """A function that sets fields, such as `tile_pixels`, of the runners that `denoise` gets."""
 
     def change(**fields):
         changed = cache(lambda *arguments: replace(runner_for(*arguments), **fields))

@@ -7,7 +7,7 @@ from keras import layers
 
 from kdenoise.architectures.custom_layers import Crop, Shape, Tensor
 from kdenoise.architectures.frame import frame, image_input
-from kdenoise.zoo.presets import Weights, load_weights
+from kdenoise.zoo.weights import Weights, load_weights
 
 # The first encoder never reads its last three rows and columns, so padding must cover them.
 _MARGIN = 4
@@ -126,8 +126,3 @@ def both_outputs(model: keras.Model) -> keras.Model:
     """For a dual autoencoder in its any-size form, a model that returns each half's image."""
     first = Crop(_MARGIN, name="first_crop")([model.get_layer("first_output").output, model.input])
     return keras.Model(model.input, [first, model.output])
-
-
-def is_autoencoder(model: keras.Model) -> bool:
-    """Whether one of these builders made the model."""
-    return {"first_encoder_1", "first_decoder_3"} <= {layer.name for layer in model.layers}

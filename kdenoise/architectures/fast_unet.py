@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable, Sequence
+
 import keras
 from keras import layers
 
@@ -14,7 +17,7 @@ from kdenoise.architectures.custom_layers import (
     ZeroSumConv2D,
 )
 from kdenoise.architectures.frame import image_input
-from kdenoise.zoo.presets import Weights, load_weights
+from kdenoise.zoo.weights import Weights, load_weights, stored_shapes
 
 # By channels: the levels' widths, and the blocks on the way down and up again.
 SHAPES = {
@@ -67,7 +70,8 @@ def build_fast_unet(
     Args:
         input_shape: (height, width, 1 or 3), with any sides or None.
         weights: None, "gray", "color", or a file.
-        widths: Channels at a half, a quarter, ... of the resolution. By default, the presets'.
+        widths: Channels at a half, a quarter, ... of the resolution. By default, what
+            `weights` has, or without weights (32, 64, 128) for gray and (48, 80, 128) for colour.
         blocks: Residual blocks at each level on the way down, and then on the way up.
 
     >>> build_fast_unet((None, None, 1), weights="gray").output_shape
@@ -75,6 +79,9 @@ def build_fast_unet(
     """
     inputs = image_input(input_shape)
     channels = inputs.shape[-1]
+    if weights is not None and not (widths and blocks):
+        stored = _stored_shape(weights)
+        widths, blocks = widths or stored["widths"], blocks or stored["blocks"]
     widths, blocks = widths or SHAPES[channels][0], blocks or SHAPES[channels][1]
     if len(blocks) != 2 * len(widths) - 1:
         raise ValueError(f"{len(widths)} levels need {2 * len(widths) - 1} blocks; got {blocks}")
@@ -110,14 +117,23 @@ def build_fast_unet(
     return load_weights(keras.Model(inputs, outputs, name="fast_unet"), "fast_unet", weights)
 
 
-def shape_of(layers_by_name: dict[str, keras.Layer]) -> dict[str, tuple[int, ...]]:
-    """The `widths` and `blocks` that a model with these layers was built from."""
-    names = list(layers_by_name)
-    entries = [name for name in names if name == "stem" or name.startswith("down_")]
-    levels = range(len(entries))
-    parts = [f"encoder_{n}_" for n in levels] + [f"decoder_{n}_" for n in reversed(levels[:-1])]
-    expansions = [name for name in names if name.endswith("_expand")]
-    return {
-        "widths": tuple(layers_by_name[name].filters for name in entries),
-        "blocks": tuple(sum(name.startswith(part) for name in expansions) for part in parts),
-    }
+def shape_from_kernels(kernels: Iterable[Sequence[int]]) -> dict[str, tuple[int, ...]]:
+    """The `widths` and `blocks` of a network whose kernels have these shapes, in its order."""
+    widths, blocks, previous = [], [0], 0
+    for size, _, _, filters in kernels:
+        if size in (6, 2):  # the stem, or a step down
+            widths.append(filters)
+        if size == 1 and previous == 3:  # the second half of a block
+            blocks[-1] += 1
+        elif size in (2, 1):  # a step down or up
+            blocks.append(0)
+        previous = size
+    return {"widths": tuple(widths), "blocks": tuple(blocks)}
+
+
+def _stored_shape(weights: str | os.PathLike[str]) -> dict[str, tuple[int, ...]]:
+    stored = stored_shapes("fast_unet", weights)
+    if "zero_sum_conv2d" not in stored:
+        raise ValueError(f"{weights} does not hold the weights of a fast_unet")
+    names = ["zero_sum_conv2d", "conv2d", *(f"conv2d_{number}" for number in range(1, len(stored)))]
+    return shape_from_kernels(stored[name][0] for name in names if name in stored)

@@ -8,10 +8,12 @@ from typing import Any
 import keras
 
 from kdenoise.architectures.custom_layers import Crop, Pad, Shape, Tensor
+from kdenoise.support.forks import refuse_if_forked
 
 
 def image_input(input_shape: Shape) -> Any:
     """The `keras.Input` for a (height, width, channels) shape."""
+    refuse_if_forked()
     fits = (
         isinstance(input_shape, tuple | list)
         and len(input_shape) == 3

@@ -7,7 +7,7 @@ from keras import layers
 
 from kdenoise.architectures.custom_layers import Shape, Tensor
 from kdenoise.architectures.frame import frame, image_input
-from kdenoise.zoo.presets import Weights, load_weights
+from kdenoise.zoo.weights import Weights, load_weights
 
 
 def _block(x: Tensor, filters: int, name: str) -> Tensor:

@@ -1,4 +1,9 @@
-"""Score a model on clean images plus noise, or on pairs."""
+"""Score a model on clean images plus noise, or on pairs.
+
+examples:
+  kdenoise evaluate --clean photos/ --noise phone:20
+  kdenoise evaluate --clean clean/ --noisy noisy/ --model mine.keras --json
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""List the trained models that come with kdenoise."""
+"""List the trained models that come with kdenoise.
+
+examples:
+  kdenoise models
+  kdenoise models --json
+"""
 
 from __future__ import annotations
 

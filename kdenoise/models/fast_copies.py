@@ -12,8 +12,8 @@ from itertools import product
 import keras
 from keras import layers, ops
 
-from kdenoise.architectures.autoencoders import is_autoencoder
 from kdenoise.architectures.custom_layers import Tensor
+from kdenoise.models.builders import AUTOENCODERS, builder_of
 
 _BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
 _WIDE = 32  # with fewer filters, LiteRT takes a slower kernel on AVX-512; zeros make up the number
@@ -45,6 +45,11 @@ class PlainTranspose(layers.Conv2DTranspose):
         return self.activation(ops.depth_to_space(blocks, _BLOCK) + self.bias)
 
 
+def _is_autoencoder(model: keras.Model) -> bool:
+    blueprint = builder_of(model)
+    return blueprint is not None and blueprint[0] in AUTOENCODERS
+
+
 def _holds_pixels(layer: keras.Layer) -> bool:
     if isinstance(layer, layers.Conv2DTranspose):  # features or logits
         return False
@@ -57,7 +62,7 @@ def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool)
         # oneDNN's depthwise gradient is several times slower in bfloat16.
         if mixed and kind is not layers.SeparableConv2D and not _holds_pixels(layer):
             config["dtype"] = "mixed_bfloat16"
-        if kind is layers.Conv2DTranspose and is_autoencoder(model) and plain(layer):
+        if kind is layers.Conv2DTranspose and plain(layer):
             kind = PlainTranspose if len(set(layer.kernel_size)) == 1 else kind
         return kind.from_config(config)
 
@@ -69,9 +74,10 @@ def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool)
 def for_training(model: keras.Model, mixed: bool) -> keras.Model:
     """A copy to train. If `mixed`, it computes in bfloat16, but for layers that hold pixels."""
     # The wider transposed convolutions have faster gradients as they are.
-    return _copy(model, lambda layer: layer.filters <= 3, mixed)
+    ours = _is_autoencoder(model)
+    return _copy(model, lambda layer: ours and layer.filters <= 3, mixed)
 
 
 def for_inference(model: keras.Model) -> keras.Model:
     """A fast copy of an autoencoder; any other model as it is."""
-    return _copy(model, lambda _: True, mixed=False) if is_autoencoder(model) else model
+    return _copy(model, lambda _: True, mixed=False) if _is_autoencoder(model) else model

@@ -22,7 +22,7 @@ def bayer_sites(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
 
 
 def _along(plane: np.ndarray, taps: list[float], axis: int) -> np.ndarray:
-    return cv2.filter2D(plane, -1, np.expand_dims(np.float32(taps), 1 - axis))
+    return cv2.filter2D(plane, -1, np.expand_dims(np.array(taps, np.float32), 1 - axis))
 
 
 def _green(mosaic: np.ndarray, method: str) -> tuple[np.ndarray, np.ndarray]:
@@ -69,12 +69,12 @@ class Developer:
     def random(cls, shape: tuple[int, ...], noise: float, rng: Generator) -> Developer:
         """Most do no more than a raw converter must; the others also try to hide the `noise`."""
         colours = -uniforms(0, 1, 9, rng).reshape(3, 3) * rng.uniform(0.3, 1)
-        colours *= np.float32([[0, 1, 0.25], [0.4, 0, 0.4], [0.2, 1, 0]])
+        colours *= np.array([[0, 1, 0.25], [0.4, 0, 0.4], [0.2, 1, 0]], np.float32)
         np.fill_diagonal(colours, 1 - colours.sum(axis=1))
         hides = rng.random() < 0.35
         return cls(
             bayer_sites(shape, rng),
-            np.float32([rng.uniform(1.2, 2.5), 1, rng.uniform(1.2, 2.5)]),
+            np.array([rng.uniform(1.2, 2.5), 1, rng.uniform(1.2, 2.5)], np.float32),
             colours,
             str(rng.choice(_DEMOSAICING, p=(0.12, 0.13, 0.25, 0.25, 0.25))),
             gamma=rng.uniform(2.1, 2.5),

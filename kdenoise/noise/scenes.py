@@ -79,5 +79,5 @@ def mosaic(patch: np.ndarray, rng: Generator) -> np.ndarray:
     """A colour sensor's frame before demosaicing, from a gray photo with invented colours."""
     tones = np.clip(patch + swell(patch.shape, 4, rng) * 0.1, 0, 1) * uniforms(0, 9, 3, rng)
     hues = 1 + np.sin(tones + uniforms(0, 7, 3, rng)) * rng.uniform(0, 0.6)
-    gains = np.float32([rng.uniform(0.3, 1), 1, rng.uniform(0.3, 1)])
+    gains = np.array([rng.uniform(0.3, 1), 1, rng.uniform(0.3, 1)], np.float32)
     return patch * (hues * gains * bayer_sites(patch.shape, rng)).sum(axis=-1, keepdims=True)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 ChannelAxis = int | None | Literal["auto"]
+Window = tuple[slice, slice]  # rows and columns of a plane
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class Layout:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], channel_axis: ChannelAxis = "auto") -> Layout:
-        """Read a bare shape: 2 channels are gray and alpha, 3 are RGB, and 4 are RGBA."""
+        """Read a bare shape: 3 channels are RGB. Unless the axis is named, 2 are gray and alpha,
+        and 4 are RGBA."""
         if len(shape) < 2:
             raise ValueError(
                 f"an image needs a height and a width; got shape {shape}. "
                 "Pass (height, width), (height, width, channels) or a stack of either"
             )
+        guessed = channel_axis == "auto"
         if channel_axis == "auto":
             channel_axis = -1 if len(shape) > 2 and shape[-1] <= 4 else None
         if channel_axis is None:
@@ -44,7 +47,8 @@ class Layout:
         letters = list("Q" * (len(shape) - 3) + "YX")
         letters.insert(channel_axis % len(shape), "S")
         count = shape[channel_axis]
-        return cls("".join(letters), rgb=count in (3, 4), alpha=count in (2, 4))
+        alpha = guessed and count in (2, 4)
+        return cls("".join(letters), rgb=count - alpha == 3, alpha=alpha)
 
     def arrange(self, array: np.ndarray) -> np.ndarray:
         """A view of shape (channel, ..., height, width, samples)."""
@@ -63,6 +67,14 @@ class Layout:
             views += [channel[..., index : index + 1] for index in others]
         return views
 
+    def opacity(self, array: np.ndarray) -> list[np.ndarray | None]:
+        """For each of `stacks`, the view of the alpha that applies to it, or None."""
+        first, views = 3 if self.rgb else 1, []
+        for channel in self.arrange(array):
+            views.append(channel[..., first : first + 1] if self.alpha else None)
+            views += [None] * (channel.shape[-1] - first - self.alpha)
+        return views
+
 
 def round_up(value: float, multiple: int) -> int:
     return math.ceil(value / multiple) * multiple
@@ -73,11 +85,14 @@ def planes(stack: np.ndarray) -> list[np.ndarray]:
     return [stack[index] for index in np.ndindex(stack.shape[:-3])]
 
 
-def drop_equal_channels(stack: np.ndarray) -> np.ndarray:
+def drop_equal_channels(stack: np.ndarray, missing: np.ndarray | None = None) -> np.ndarray:
     """Gray that is stored as three equal channels becomes one channel; all else is unchanged."""
-    if stack.shape[-1] == 1:
+    if stack.shape[-1] == 1 or (missing is not None and (missing != missing[..., :1]).any()):
         return stack
-    for part in (stack[..., ::16, ::16, :], stack):  # a glance settles nearly every photo
-        if not all(np.array_equal(part[..., 0], part[..., other]) for other in (1, 2)):
-            return stack
+    floats = stack.dtype.kind == "f"
+    for window in (np.s_[..., ::16, ::16, :], ...):  # a glance settles nearly every photo
+        part = stack[window] if missing is None else stack[window][~missing[window][..., 0]]
+        for other in (1, 2):
+            if not np.array_equal(part[..., 0], part[..., other], equal_nan=floats):
+                return stack
     return stack[..., :1]

@@ -11,15 +11,28 @@ _SAMPLES = 1 << 14  # pixels that the adaptive range is estimated from
 _NOMINAL_FLOATS = (-3.0, 4.0)  # [0, 1], with room for strong unclipped noise
 
 
-def check_pixels(image: np.ndarray) -> None:
-    """Raise a ValueError unless `image` holds finite integers or floats."""
+def check_numbers(image: np.ndarray) -> None:
+    """Raise a ValueError unless `image` holds integers or floats."""
     if image.dtype.kind not in "uif":
         raise ValueError(f"an image must hold integers or floats; got dtype {image.dtype}")
     if image.size == 0:
         raise ValueError(f"the image is empty: its shape is {image.shape}")
+
+
+def check_pixels(image: np.ndarray) -> None:
+    """`check_numbers`, and all of them must be finite."""
+    check_numbers(image)
     if image.dtype.kind == "f" and not np.isfinite([image.min(), image.max()]).all():
         cause = "NaN" if np.isnan(image.min()) else "Inf"
-        raise ValueError(f"the image contains {cause}; replace it first, as numpy.nan_to_num does")
+        raise ValueError(f"the image contains {cause}, which only denoising takes; crop it out")
+
+
+def extremes(plane: np.ndarray) -> np.ndarray:
+    """Each channel's least and greatest value, as two rows."""
+    if plane.shape[-1] == 1:
+        return np.array([[plane.min()], [plane.max()]])
+    # NumPy reduces whole rows many times as fast as a last axis of three.
+    return np.array([plane.min(axis=0).min(axis=0), plane.max(axis=0).max(axis=0)])
 
 
 def white(dtype: np.dtype) -> int:
@@ -90,45 +103,43 @@ class PixelRange:
         ordered = np.sort(sample.T.astype(_exact_float(image)))
         tail = len(sample) // 200
         low, high = ordered[:, tail], ordered[:, -1 - tail]
-        # A flat ground with sparse marks has no range but that of its marks.
-        span = np.where(high > low, high - low, ordered[:, -1] - ordered[:, 0])
-        # Channels share a scale, which keeps a photo's noise alike in all of them, unless
-        # they differ so much that the noise of one would swamp another.
-        alike = (6 * span >= span.max()) | (span == 0)
-        scale = span.max() * (span > 0) if alike.all() else span
-        # A hot pixel a thousand times the range would ring through the network's whole reach.
-        room = np.maximum(2 * span, 0 if image.dtype.kind == "f" else 255)
+        scale = _scales(low, high, ordered[:, [0, -1]].T)
+        # In training, a hot pixel a thousand times the range would swamp its batch.
+        room = np.maximum(2 * scale, 0 if image.dtype.kind == "f" else 255)
         return cls(low, scale, None if image.dtype.itemsize == 1 else (low - room, high + room))
+
+    @classmethod
+    def around(cls, low: np.ndarray, high: np.ndarray, ends: np.ndarray) -> PixelRange:
+        """The adaptive range of a plane with this bulk and these `extremes`."""
+        exact = _exact_float(ends)
+        halves = _scales(low / 2, high / 2, ends / 2.0)  # whole spans can overflow
+        # The farthest values must stay within what a network can compute with.
+        with np.errstate(all="ignore"):
+            spread = np.fmax.reduce((ends[1] / 2 - ends[0] / 2) / halves, initial=1)
+            scale = np.minimum(2 * halves * max(1, spread / 16), np.finfo(exact).max)
+        return cls((ends[0] / 2 + ends[1] / 2).astype(exact), scale.astype(exact))
 
     def to_model(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels of shape (height, width, channels) as the float32 that a network takes."""
         values = pixels.astype(self.offset.dtype, order="C")
         if self.limits:
-            _hide_outliers(values, *(_along_rows(limit, values) for limit in self.limits))
+            np.clip(values, *(_along_rows(limit, values) for limit in self.limits), out=values)
         values -= _along_rows(self.offset, values)
         values /= _along_rows(np.where(self.scale > 0, self.scale, np.inf), values)
         return values.astype(np.float32, copy=False)
 
-    def apply(self, pixels: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """Add a change, given in the network's units, to pixels. Outliers are left as they are."""
-        values = change * _along_rows(self.scale, change)
-        if self.limits:
-            low, high = (_along_rows(limit, change) for limit in self.limits)
-            values *= (low <= pixels) & (pixels <= high)
-        values += pixels
-        return cast(values, pixels.dtype)
+    def to_pixels(self, change: np.ndarray) -> np.ndarray:
+        """A change in the network's units as one in the pixels' own."""
+        return change * _along_rows(self.scale, change)
 
 
-def _hide_outliers(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-    """Give each outlier its neighbours' median. A hot pixel vanishes; a star gets a flat top."""
-    if (low <= values.min(axis=0)).all() and (values.max(axis=0) <= high).all():
-        return
-    outside = (values < low) | (values > high)
-    np.clip(values, low, high, out=values)
-    rows, columns, channels = np.nonzero(outside)
-    down, across = np.mgrid[-1:2, -1:2].reshape(2, 9, 1)
-    around = np.clip(rows + down, 0, len(values) - 1), np.clip(columns + across, 0, len(low) - 1)
-    values[rows, columns, channels] = np.median(values[(*around, channels)], axis=0)
+def _scales(low: np.ndarray, high: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    # A flat ground with sparse marks has no range but that of its marks.
+    span = np.where(high > low, high - low, ends[1] - ends[0])
+    # Channels share a scale, which keeps a photo's noise alike in all of them, unless
+    # they differ so much that the noise of one would swamp another.
+    alike = (span >= span.max() / 6) | (span == 0)
+    return span.max() * (span > 0) if alike.all() else span
 
 
 def _exact_float(image: np.ndarray) -> np.dtype:

@@ -7,28 +7,29 @@ import threading
 import weakref
 import zlib
 from contextlib import nullcontext
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 
 import keras
 import numpy as np
 
 from kdenoise.architectures.description import image_shape, is_adaptive, total_stride
-from kdenoise.models.loading import as_denoiser, load
-from kdenoise.runtime.runners import Model, Runner
-from kdenoise.runtime.tiling import Network, blend, measure_reach, pad_to, round_up
+from kdenoise.models.loading import as_denoiser
+from kdenoise.pixels.axes import round_up
+from kdenoise.runtime.runner import Runner
+from kdenoise.runtime.tiling import Network, at_any_size, measure_reach, pad_to
+from kdenoise.support.forks import refuse_if_forked
 
 _compiling = threading.Lock()
 
 
-class _Compiled:
+class Compiled:
     """A model's compiled function, for the weights that it has now. It does not keep the model."""
 
-    def __init__(self, model: keras.Model, checksum: int) -> None:
+    def __init__(self, model: keras.Model) -> None:
         denoiser = as_denoiser(model)
         self.height, self.width, self.channels = image_shape(denoiser)
         self.stride, self.pads_itself = total_stride(denoiser)
-        self.adaptive, self.checksum = is_adaptive(denoiser), checksum
+        self.adaptive, self.checksum = is_adaptive(denoiser), _checksum(model)
         self.denoiser = weakref.proxy(model) if denoiser is model else denoiser
         self.function, self.reach = cache(self._compile), cache(self._measure)
 
@@ -57,41 +58,45 @@ class _Compiled:
     def run(self, batch: np.ndarray) -> np.ndarray:
         _, height, width, _ = batch.shape
         if self.height or self.width:
-            return blend(self._call, batch, self.height or height, self.width or width)
+            return at_any_size(self._call, self.height, self.width)(batch)
         multiple = 1 if self.pads_itself else self.stride
         padded = pad_to(batch, round_up(height, multiple), round_up(width, multiple))
         return self._call(padded)[:, :height, :width]
 
 
-_compiled: weakref.WeakKeyDictionary[keras.Model, _Compiled] = weakref.WeakKeyDictionary()
+_compiled: weakref.WeakKeyDictionary[keras.Model, Compiled] = weakref.WeakKeyDictionary()
 
 
-@lru_cache(maxsize=4)
-def _loaded(source: str | Path, version: tuple[int, int] | None) -> keras.Model:
-    return load(source)
+def _checksum(model: keras.Model) -> int:
+    return zlib.crc32(b"".join(weight.tobytes() for weight in model.get_weights()))
 
 
-def keras_runner(model: Model, device: str) -> Runner:
+def keras_runner(source: keras.Model | str | os.PathLike[str], device: str) -> Runner:
+    refuse_if_forked()
     if device == "gpu" and not keras.distribution.list_devices("gpu"):
         raise ValueError('found no GPU; it needs its driver and pip install ".[gpu]"')
-    if isinstance(model, os.PathLike):
-        status = Path(model).stat()
-        model = _loaded(Path(model).absolute(), (status.st_mtime_ns, status.st_size))
-    elif isinstance(model, str):
-        model = _loaded(model, None)
-    elif not isinstance(model, keras.Model):
-        raise ValueError(f"model must be a preset's name, a path or a keras.Model; got {model!r}")
-    checksum = zlib.crc32(b"".join(weight.tobytes() for weight in model.get_weights()))
-    if model not in _compiled or _compiled[model].checksum != checksum:
-        _compiled[model] = _Compiled(model, checksum)
+    model = source if isinstance(source, keras.Model) else as_denoiser(source)
+    if model not in _compiled or _compiled[model].checksum != _checksum(model):
+        _compiled[model] = Compiled(model)
     compiled = _compiled[model]
 
     def network(batch: np.ndarray, _keep_alive: keras.Model = model) -> np.ndarray:
+        refuse_if_forked()
         with nullcontext() if device == "auto" else keras.device(f"{device}:0"):
             return compiled.run(batch)
 
-    # `fast_unet` holds no features at full resolution, as other networks do.
-    pixels = 600_000 if compiled.adaptive else 300_000
+    def reach(channels: int) -> int:
+        refuse_if_forked()
+        return compiled.reach(channels)
+
     return Runner(
-        network, compiled.channels, compiled.adaptive, compiled.stride, compiled.reach, pixels
+        network,
+        compiled.channels,
+        compiled.adaptive,
+        compiled.stride,
+        reach,
+        # `fast_unet` holds no features at full resolution, as other networks do.
+        tile_pixels=600_000 if compiled.adaptive else 300_000,
+        batch_pixels=50_000,
+        fills_cores=True,
     )

@@ -9,10 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from kdenoise.pixels.axes import round_up
+from kdenoise.pixels.axes import Window, round_up
 
 Network = Callable[[np.ndarray], np.ndarray]
-Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -40,34 +39,31 @@ def _spans(size: int, count: int, overlap: int, stride: int) -> list[tuple[slice
     return spans
 
 
-def widest_tile(height: float, pixels: int) -> float:
-    """Networks pad a tile of few rows to many times its height, so width has a limit too."""
-    return min(pixels / height, 4 * math.sqrt(pixels))
+def fits_one_tile(height: int, width: int, pixels: int, stride: int) -> bool:
+    # A network pads a short side out to its stride, and those pixels take memory too.
+    return round_up(height, stride) * round_up(width, stride) <= pixels
 
 
-def tiles(
-    height: int, width: int, *, pixels: int, reach: int, stride: int, parts: int = 1
-) -> list[Tile]:
+def tiles(height: int, width: int, *, pixels: int, reach: int, stride: int) -> list[Tile]:
     """The cheapest grid of tiles of about `pixels` at most, for a network of this geometry.
 
     The network treats two positions alike if they are a multiple of `stride` apart, and a cell
-    of that grid depends on inputs at most `reach` outside it. Where the width allows, more
-    columns make the count a multiple of `parts`. Unlike rows, they change no bit of the result.
+    of that grid depends on inputs at most `reach` outside it.
     """
     overlap = round_up(reach, stride)
     pixels = max(pixels, (4 * overlap + stride) ** 2)
+    short, long = sorted((round_up(height, stride), round_up(width, stride)))
     grids = []
-    for rows in range(1, math.ceil(2 * height / math.sqrt(pixels)) + 2):
-        all_rows = height + 2 * overlap * (rows - 1)
-        widest = widest_tile(all_rows / rows, pixels)
-        if width <= widest:
-            grids.append((all_rows * width, rows, 1))
-        elif widest > 2 * overlap + stride:
-            columns = math.ceil((width - 2 * overlap) / (widest - 2 * overlap))
-            grids.append((all_rows * (width + 2 * overlap * (columns - 1)), rows, columns))
-    _, rows, columns = min(grids)
-    while rows * columns % parts and width > 2 * overlap * (columns + 1):
-        columns += 1
+    for few in range(1, math.ceil(2 * short / math.sqrt(pixels)) + 2):
+        across = (short + 2 * overlap * (few - 1)) / few
+        if (room := pixels / across - 2 * overlap) > stride:
+            least = max(1, math.ceil((long - 2 * overlap) / room))
+            for many in (least, least + 1):
+                along = (long + 2 * overlap * (many - 1)) / many
+                # Cores come in even numbers, so an odd tile leaves one of them idle.
+                grids.append((round_up(few * many, 2) * across * along, few, many))
+    _, few, many = min(grids)
+    rows, columns = (few, many) if height < width else (many, few)
     grid = product(_spans(height, rows, overlap, stride), _spans(width, columns, overlap, stride))
     return [Tile(*zip(down, across, strict=True)) for down, across in grid]
 
@@ -105,7 +101,14 @@ def _origins(size: int, side: int) -> Iterator[int]:
     yield size - side
 
 
-def blend(network: Network, batch: np.ndarray, height: int, width: int) -> np.ndarray:
+def at_any_size(network: Network, height: int | None, width: int | None) -> Network:
+    """A network that takes only these sides, where they are not None, as one that takes any."""
+    if not (height or width):
+        return network
+    return lambda batch: _blend(network, batch, height or batch.shape[1], width or batch.shape[2])
+
+
+def _blend(network: Network, batch: np.ndarray, height: int, width: int) -> np.ndarray:
     """Run a fixed-size network over images of any size, in half-overlapping, faded tiles."""
     padded = pad_to(batch, height, width)
     fade = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1])[..., None]

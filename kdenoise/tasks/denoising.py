@@ -1,4 +1,4 @@
-"""`denoise`: array, to the model's range, to tiles, through the network, and back."""
+"""`denoise`: from arrays to planes, and from each plane to the runner that suits it."""
 
 from __future__ import annotations
 
@@ -11,25 +11,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from kdenoise.pixels.axes import ChannelAxis, Layout, drop_equal_channels, planes
-from kdenoise.pixels.ranges import PixelRange, check_pixels
-from kdenoise.runtime.runners import Model, Runner, runner_for
-from kdenoise.runtime.tiling import WHOLE, Network, Tile, tiles, widest_tile
-from kdenoise.support.threads import share_out
+from kdenoise.pixels.axes import ChannelAxis, Layout, drop_equal_channels
+from kdenoise.pixels.cleaning import Plane, cleanings
+from kdenoise.pixels.ranges import check_numbers
+from kdenoise.runtime.opening import Model, runner_for
+from kdenoise.runtime.planning import run_planes
+from kdenoise.runtime.runner import Runner
 from kdenoise.zoo.presets import default_preset
 
-_BAND_SAMPLES = 200_000
-
-
-@dataclass(frozen=True)
-class _Piece:
-    """One tile of one plane, what runs it, and where its result goes."""
-
-    plane: np.ndarray
-    result: np.ndarray
-    tile: Tile
-    range: PixelRange
-    network: Network
+_PILLOW_MODES = ("L", "LA", "RGB", "RGBA", "I", "F")  # whose values are amounts of light
 
 
 @overload
@@ -43,6 +33,7 @@ def denoise(  # type: ignore[misc]
     model: Model | None = None,
     *,
     strength: float = 1.0,
+    color_strength: float | None = None,
     channel_axis: ChannelAxis = "auto",
     device: str = "auto",
 ) -> np.ndarray | list[np.ndarray]:
@@ -51,11 +42,16 @@ def denoise(  # type: ignore[misc]
     Args:
         image: Integers or floats of any size, in RGB order; a stack; or a list of images.
             With the default model, floats may be on any scale. Alpha is left as it is.
-        model: A preset's name, a `.keras` file or a Keras model. By default,
+            NaN, Inf, masked and fully transparent pixels are missing: they come back as they
+            were, and do not affect their neighbours.
+        model: A preset's name, a `.keras` or `.tflite` file, or a Keras model. By default,
             `fast_unet.gray` or `fast_unet.color`, whichever suits the image.
         strength: The share of the noise to remove, from 0 to 1. 0.8 keeps some grain.
+        color_strength: The same for the noise in colour alone. By default, `strength`. With
+            1 and a low `strength`, colour blotches go and the grain stays.
         channel_axis: As in scikit-image: the axis of the channels, or None for gray planes.
-            By default, a last axis of at most 4 is channels, and other axes stack planes.
+            By default, a last axis of at most 4 is channels, and other axes stack planes. Only
+            then is the last of two or four channels alpha.
         device: "gpu" runs presets through Keras on a GPU, and "cpu" keeps Keras models off it.
 
     >>> noisy = np.random.default_rng(0).normal(100, 20, (64, 64)).astype(np.uint8)
@@ -65,9 +61,9 @@ def denoise(  # type: ignore[misc]
     if isinstance(image, str | os.PathLike):
         raise ValueError(f"denoise takes arrays, and denoise_files takes paths; got {image!r}")
     many = isinstance(image, list | tuple) and all(np.ndim(each) >= 2 for each in image)
-    arrays = [np.asarray(each) for each in image] if many else [np.asarray(image)]
+    arrays = [_as_array(each) for each in (image if many else [image])]
     images = [(array, Layout.of(array.shape, channel_axis)) for array in arrays]
-    results = denoise_laid_out(images, Settings(model, strength, None, device))
+    results = denoise_laid_out(images, Settings(model, strength, color_strength, device))
     return results if many else results[0]
 
 
@@ -95,76 +91,46 @@ def denoise_laid_out(
     images: Sequence[tuple[np.ndarray, Layout]], settings: Settings
 ) -> list[np.ndarray]:
     """`denoise`, for arrays whose axes are known."""
-    model, strength, device, callers = settings.model, settings.strength, settings.device, 1
     for array, _ in images:
-        check_pixels(array)
-    chosen = None if model is None else runner_for(model, device)
-    results = [np.array(array, order="C", subok=False) for array, _ in images]
-    stacks = [
-        (drop_equal_channels(stack), target)
-        for (array, layout), result in zip(images, results, strict=True)
-        for stack, target in zip(layout.stacks(array), layout.stacks(result), strict=True)
-    ]
-    work = callers * sum(stack.size for stack, _ in stacks)
-    pieces: dict[Runner, list[_Piece]] = defaultdict(list)
-    for stack, target in stacks:
-        runner = chosen or runner_for(default_preset(stack.shape[-1]), device)
-        pieces[runner] += _pieces(stack, target, runner, work)
-    for runner, its_pieces in pieces.items():
-        run = partial(_run, runner=runner, strength=strength)
-        share_out(run, _batches(its_pieces, runner.batch_pixels), runner.workers)
-    return results
+        check_numbers(array)
+    chosen = None if settings.model is None else runner_for(settings.model, settings.device)
+    results = [np.array(array, order="C") for array, _ in images]
+    by_runner: dict[Runner, list[Plane]] = defaultdict(list)
+    for (array, layout), result in zip(images, results, strict=True):
+        for plane in _planes(array, layout, result):
+            channels = plane.pixels.shape[-1]
+            runner = chosen or runner_for(default_preset(channels), settings.device)
+            by_runner[runner] += plane.channels() if runner.channels == 1 else [plane]
+    colour = settings.strength if settings.color_strength is None else settings.color_strength
+    for runner, planes in by_runner.items():
+        jobs = partial(cleanings, adaptive=runner.adaptive, strengths=(settings.strength, colour))
+        run_planes(planes, lambda plane: plane.pixels.shape, jobs, runner)
+    return [_with_mask_of(array, each) for (array, _), each in zip(images, results, strict=True)]
 
 
-def _pieces(stack: np.ndarray, target: np.ndarray, runner: Runner, work: int) -> Iterator[_Piece]:
-    """`work` counts all the samples that the runner's workers are to share."""
-    height, width, channels = stack.shape[-3:]
-    if channels == 3 and runner.channels == 1:
-        for one in (np.s_[..., channel : channel + 1] for channel in range(3)):
-            yield from _pieces(stack[one], target[one], runner, work)
-        return
-    pixel_range = PixelRange.of(stack, runner.adaptive)  # one for all planes, so none flickers
-    grid, parts = [WHOLE], max(1, round(runner.workers * height * width * channels / work))
-    network = runner.network_for(height, width, alone=parts > 1)
-    if network is runner.on_all_cores:
-        parts = 1
-    if width > widest_tile(height, runner.pixels) or parts > 1:
-        reach, stride = runner.reach(runner.channels or channels), runner.stride
-        grid = tiles(height, width, pixels=runner.pixels, reach=reach, stride=stride, parts=parts)
-    for plane, result in zip(planes(stack), planes(target), strict=True):
-        yield from (_Piece(plane, result, tile, pixel_range, network) for tile in grid)
+def _as_array(image: Any) -> np.ndarray:
+    mode = getattr(image, "mode", None) if hasattr(image, "getpalette") else None  # Pillow's
+    if mode and mode.partition(";")[0] not in _PILLOW_MODES:
+        plain = "L" if mode == "1" else "RGB"
+        image = image.convert("RGBA" if image.has_transparency_data else plain)
+    return image if np.ma.isMaskedArray(image) else np.asarray(image)
 
 
-def _batches(pieces: list[_Piece], pixels: int) -> list[list[_Piece]]:
-    by_kind = defaultdict(list)
-    for piece in pieces:
-        by_kind[piece.plane[piece.tile.source].shape, piece.network].append(piece)
-    batches = []
-    for ((height, width, _), _), alike in by_kind.items():
-        count = max(1, pixels // (height * width))
-        batches += [alike[start : start + count] for start in range(0, len(alike), count)]
-    return batches
+def _with_mask_of(array: np.ndarray, result: np.ndarray) -> np.ndarray:
+    if not isinstance(array, np.ma.MaskedArray):
+        return result
+    return np.ma.MaskedArray(result, array.mask.copy(), fill_value=array.fill_value)
 
 
-def _run(pieces: list[_Piece], runner: Runner, strength: float) -> None:
-    inputs = [piece.range.to_model(piece.plane[piece.tile.source]) for piece in pieces]
-    batch = np.stack(inputs) if inputs[1:] else inputs[0][None]
-    network = pieces[0].network
-    if batch.shape[-1] == 1 and runner.channels == 3:
-        outputs = network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
-    else:
-        outputs = network(batch)
-    for piece, before, after in zip(pieces, batch, outputs, strict=True):
-        _store(piece, before[piece.tile.inner], after[piece.tile.inner], strength)
-
-
-def _store(piece: _Piece, before: np.ndarray, after: np.ndarray, strength: float) -> None:
-    """Apply the network's change in bands, which is faster than making whole temporaries."""
-    pixels, result = piece.plane[piece.tile.target], piece.result[piece.tile.target]
-    step = max(1, _BAND_SAMPLES // pixels[0].size)
-    for band in (slice(top, top + step) for top in range(0, len(pixels), step)):
-        change = after[band] - before[band]
-        if not np.isfinite(change.sum()):
-            raise ValueError("the model returned NaN or Inf; its weights may be damaged")
-        change *= strength
-        result[band] = piece.range.apply(pixels[band], change)
+def _planes(array: np.ndarray, layout: Layout, result: np.ndarray) -> Iterator[Plane]:
+    pixels, mask = np.asarray(array), np.ma.getmask(array)
+    stacks = layout.stacks(pixels)
+    masks = [None] * len(stacks) if mask is np.ma.nomask else layout.stacks(np.asarray(mask))
+    parts = zip(stacks, layout.stacks(result), masks, layout.opacity(pixels), strict=True)
+    for stack, target, masked, alpha in parts:
+        for index in np.ndindex(stack.shape[:-3]):
+            missing = None if masked is None else masked[index]
+            # An alpha of zero throughout is a channel that its writer did not use.
+            if alpha is not None and alpha[index].any() and not alpha[index].all():
+                missing = (alpha[index] == 0) | (False if missing is None else missing)
+            yield Plane(drop_equal_channels(stack[index], missing), target[index], missing)

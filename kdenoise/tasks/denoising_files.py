@@ -13,7 +13,7 @@ from kdenoise.files.folders import Location
 from kdenoise.files.formats import check_fit, read_pictures, write_pictures
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
-from kdenoise.runtime.runners import Model
+from kdenoise.runtime.opening import Model
 from kdenoise.tasks.denoising import Settings, denoise_laid_out
 
 

@@ -19,7 +19,7 @@ from kdenoise.noise.kinds import Noise
 from kdenoise.pixels.axes import drop_equal_channels, planes
 from kdenoise.pixels.metrics import psnr, ssim, ssim_mode
 from kdenoise.pixels.ranges import check_nominal, fits_nominal, to_unit, white
-from kdenoise.runtime.runners import Model
+from kdenoise.runtime.opening import Model
 from kdenoise.support.tables import Table
 from kdenoise.tasks.denoising import denoise
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -19,14 +20,16 @@ from kdenoise.files.atomic import refuse_existing, replacing
 from kdenoise.models.any_size import exportable
 from kdenoise.models.freezing import freeze, signature
 from kdenoise.models.loading import as_denoiser
-from kdenoise.runtime import winograd
+from kdenoise.runtime.litert_file import LiteRTFile
+from kdenoise.runtime.litert_trial import describe
 
 
 def export(
     model: keras.Model | str | os.PathLike[str],
     path: str | os.PathLike[str],
     *,
-    overwrite: bool = True,
+    int8: bool = False,
+    overwrite: bool | None = None,
 ) -> Path:
     """Write a model as LiteRT (`.tflite`), `.onnx`, `.keras`, or else a SavedModel folder.
 
@@ -37,7 +40,11 @@ def export(
     Args:
         model: A preset's name, a path, a Keras model, or an N2BeC trainer, for its denoiser.
         path: Where to write.
-        overwrite: Replace an earlier export. A folder that holds anything else is never replaced.
+        int8: For LiteRT: compute all convolutions but the first and the last in int8, which is
+            faster and makes the file smaller. `denoise` needs no such export to use int8.
+        overwrite: Replace what is at `path`. By default an earlier export is replaced, but not a
+            `.keras` file, which may be the only copy of a trained model. A folder that holds
+            anything but a SavedModel is never replaced.
 
     >>> export("dual_sep_ae.gaussian", "out/faces.tflite").name
     'faces.tflite'
@@ -50,19 +57,23 @@ def export(
     write = _WRITERS.get(path.suffix.lower(), _saved_model)
     if path.exists() and not _replaceable(path, folder=write is _saved_model):
         raise FileExistsError(f"{path} exists and is not an earlier export; choose another path")
+    if int8 and write is not _litert:
+        raise ValueError(f"int8 is for LiteRT, so the path must end in .tflite; got {path}")
+    overwrite = write is not _keras if overwrite is None else overwrite
     refuse_existing(path, overwrite)
     denoiser = as_denoiser(model)
-    with replacing(path) as draft:
+    with replacing(path, overwrite=overwrite) as draft:
         write(denoiser, draft)
+        if int8:
+            draft.write_bytes(bytes(LiteRTFile(draft.read_bytes()).to_int8()))
     return path
 
 
 def _replaceable(path: Path, folder: bool) -> bool:
     if not folder or not path.is_dir():
         return path.is_dir() == folder
-    names = {entry.name for entry in path.iterdir()}
-    others = [*path.glob("assets/*"), *names - _SAVED_MODEL_FILES]
-    return not names or ("saved_model.pb" in names and not others)
+    names = [entry.relative_to(path).as_posix() for entry in path.rglob("*")]
+    return not names or ("saved_model.pb" in names and all(map(_SAVED_MODEL.fullmatch, names)))
 
 
 def _prepared(model: keras.Model) -> keras.Model:
@@ -71,10 +82,10 @@ def _prepared(model: keras.Model) -> keras.Model:
     return exportable(model)
 
 
-def _serving(model: keras.Model, function: Callable[..., Any] | None = None) -> tuple[Any, Any]:
-    """`function`, or else the frozen model, as one that returns a tensor and one that names it."""
+def _serving(model: keras.Model) -> tuple[Any, Any]:
+    """The frozen model, as a function that returns a tensor and one that names it."""
     shape = image_shape(model)
-    serve = tf.function(function or freeze(model, shape), input_signature=signature(shape))
+    serve = tf.function(freeze(model, shape), input_signature=signature(shape))
     named = tf.function(lambda noisy: {"denoised": serve(noisy)}, input_signature=signature(shape))
     return serve, named
 
@@ -85,19 +96,13 @@ def _saved_model(model: keras.Model, path: Path) -> None:
     tf.saved_model.save(module, str(path), dict.fromkeys(("serve", "serving_default"), named))
 
 
-def _litert(model: keras.Model, path: Path, **signatures: Any) -> None:
-    model = _prepared(model)
-    function = winograd.for_whole_images(model) if winograd.suits(model) else None
-    _, signatures["serving_default"] = _serving(model, function)
+def _litert(model: keras.Model, path: Path) -> None:
+    _, named = _serving(_prepared(model))
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        tf.saved_model.save(tf.Module(), folder, signatures)
-        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
-
-
-def export_preset(model: keras.Model, path: Path) -> Path:
-    """Write the LiteRT file that a preset ships. A `fast_unet` gets a signature for `strips`."""
-    _litert(model, path, **({"strip": winograd.for_strips(model)} if winograd.suits(model) else {}))
-    return path
+        tf.saved_model.save(tf.Module(), folder, {"serving_default": named})
+        content = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+    description = describe(model, content)
+    path.write_bytes(bytes(LiteRTFile(content).to_float16().describe(description)))
 
 
 def _onnx(model: keras.Model, path: Path) -> None:
@@ -114,7 +119,9 @@ def _keras(model: keras.Model, path: Path) -> None:
 
 
 _OTHER_FORMATS = (".h5", ".hdf5", ".pb", ".pt", ".pth", ".lite", ".litert", ".zip")
-_SAVED_MODEL_FILES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
+_SAVED_MODEL = re.compile(
+    r"(saved_model|fingerprint)\.pb|assets|variables(/variables\.(index|data-\d+-of-\d+))?"
+)
 _WRITERS: dict[str, Callable[[keras.Model, Path], None]] = {
     ".tflite": _litert,
     ".onnx": _onnx,

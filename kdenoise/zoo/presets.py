@@ -5,19 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import warnings
-import zipfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kdenoise.support.tables import Table
-
-if TYPE_CHECKING:
-    import keras
-
-Weights = str | os.PathLike[str] | None
 
 # A wheel has `weights/` inside the package, and a checkout has it beside the package.
 _PACKAGE = Path(__file__).parent.parent
@@ -41,6 +34,11 @@ class Preset:
     command: str
     scores: dict[str, float]  # PSNR in dB, by test
     sha256: dict[str, str]  # by file suffix
+
+    @property
+    def model_name(self) -> str:
+        """The Keras model's name, which must differ between the parts of a larger model."""
+        return self.name.replace(".", "_")
 
     def path(self, suffix: str = ".weights.h5") -> Path:
         """One of the preset's files, after checking that it is whole."""
@@ -91,42 +89,9 @@ def find(source: str | os.PathLike[str], architecture: str | None = None) -> Pre
             return _table()[name]
     if Path(text).is_file():
         return Path(text)
-    if Path(text).suffix in (".keras", ".h5"):
+    if Path(text).suffix in (".keras", ".h5", ".tflite"):
         raise FileNotFoundError(f"no such model file: {text}")
     owner = f"presets of {architecture}" if architecture else "presets"
     raise ValueError(
         f"{text!r} is neither a model file nor one of the {owner}: {', '.join(known) or 'none'}"
     )
-
-
-def _stored_weights(path: Path) -> int:
-    """How many arrays a Keras 3 file holds for its layers."""
-    import h5py
-
-    packed = zipfile.Path(path, "model.weights.h5") if path.suffix == ".keras" else path
-    with packed.open("rb") as stream, h5py.File(stream) as file:
-        return sum(len(layer["vars"]) for layer in file.get("layers", {}).values())
-
-
-def load_weights(model: keras.Model, architecture: str, weights: Weights) -> keras.Model:
-    """Resolve a builder's `weights=` argument, load it into the model, and return the model."""
-    if weights is None:
-        return model
-    source = find(weights, architecture)
-    if isinstance(source, Preset) and source.channels != model.input_shape[-1]:
-        raise ValueError(
-            f"{source.name} needs input_shape=(height, width, {source.channels}); "
-            f"got {model.input_shape[1:]}"
-        )
-    path = source.path() if isinstance(source, Preset) else source
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they only foretell the error
-            model.load_weights(path)
-        # Keras ignores what a file has too much of, such as the second half of a dual autoencoder.
-        if _stored_weights(path) > len(model.weights):
-            raise ValueError("the file has more layers")
-    except (OSError, KeyError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is damaged, or is not a Keras weights file") from error
-    except ValueError as error:
-        raise ValueError(f"{path} does not hold the weights of this {architecture}") from error
-    return model

@@ -5,7 +5,6 @@ import pytest
 from conftest import foreign_unet, python, tiny_unet
 
 import kdenoise
-from kdenoise.runtime import winograd
 
 CHECK = """
 import sys
@@ -66,23 +65,38 @@ def test_exporting_twice_replaces_only_an_export():
     np.testing.assert_allclose(saved.serve(image), model(image), atol=1e-6)
 
 
-@pytest.mark.parametrize("widths", [(4,), (4, 6), (4, 4, 6, 4)])
-def test_litert_equals_keras_for_any_fast_unet_at_every_height(widths):
+def test_a_trained_model_and_strangers_files_are_not_replaced():
+    tiny_unet().save("trained.keras")
+    before = Path("trained.keras").read_bytes()
+    with pytest.raises(FileExistsError):
+        kdenoise.export("fast_unet.gray", "trained.keras")
+    assert Path("trained.keras").read_bytes() == before
+    kdenoise.export(tiny_unet(), "trained.keras", overwrite=True)
+    assert Path("trained.keras").read_bytes() != before
+
+    kdenoise.export("trained.keras", "saved")
+    Path("saved/variables/mine.txt").write_text("mine")
+    with pytest.raises(FileExistsError):
+        kdenoise.export("trained.keras", "saved", overwrite=True)
+
+
+def test_an_int8_export_is_smaller_and_nearly_the_same(noisy_gray):
     from ai_edge_litert.interpreter import Interpreter
 
-    blocks = (1,) * (2 * len(widths) - 1)
-    model = kdenoise.build_fast_unet((None, None, 1), widths=widths, blocks=blocks)
-    assert winograd.suits(model)
-    lite = Interpreter(str(kdenoise.export(model, "m.tflite"))).get_signature_runner()
-    for height in range(1, 70, 6):
-        image = np.random.default_rng(0).random((2, height, 21, 1), dtype=np.float32)
-        np.testing.assert_allclose(lite(noisy=image)["denoised"], model(image), atol=1e-5)
+    model, image = kdenoise.load("fast_unet.gray"), noisy_gray[None, ..., None] / np.float32(255)
+    path = kdenoise.export(model, "m.tflite", int8=True)
+    assert path.stat().st_size < 1.1 * model.count_params()
+    result = Interpreter(str(path)).get_signature_runner()(noisy=image)["denoised"]
+    assert 1e-5 < np.std(result - model(image)) < 2e-3
+    with pytest.raises(ValueError, match=r"int8.*\.tflite"):
+        kdenoise.export(model, "m.onnx", int8=True)
 
 
 def test_a_fast_unet_that_its_user_changed_exports_as_it_is():
     from ai_edge_litert.interpreter import Interpreter
 
     model = tiny_unet()
+    model.get_layer("encoder_0_1_expand").dilation_rate = (2, 2)
     model.get_layer("head").enable_lora(1)
     model.get_layer("head").lora_kernel_b.assign(np.ones((1, 4), np.float32))
     image = np.random.default_rng(0).random((1, 9, 9, 1), dtype=np.float32)

@@ -11,7 +11,7 @@ from conftest import ROOT, SAVED
 
 import kdenoise
 from kdenoise.architectures.description import is_adaptive, total_stride
-from kdenoise.runtime.runners import runner_for
+from kdenoise.runtime.opening import runner_for
 from kdenoise.runtime.tiling import measure_reach
 from kdenoise.zoo.presets import find
 
@@ -86,9 +86,9 @@ def test_the_row_is_complete_and_documented(preset):
 def test_tiled_equals_whole(preset, change_runners):
     clean = skimage.data.astronaut()[:381, :403] / np.float32(255)
     noisy = kdenoise.add_noise(clean if preset.channels == 3 else clean[..., 0], seed=0)
-    change_runners(workers=1, pixels=noisy.size)
+    change_runners(tile_pixels=2 * noisy.size, int8=None)
     whole = kdenoise.denoise(noisy, preset.name)
-    change_runners(pixels=30_000)
+    change_runners(tile_pixels=30_000, int8=None)
     np.testing.assert_allclose(kdenoise.denoise(noisy, preset.name), whole, atol=1e-5)
 
 
