@@ -6,6 +6,7 @@ import keras
 from keras import layers
 
 from kdenoise.architectures.custom_layers import Crop, Shape, Tensor
+from kdenoise.architectures.empty_batches import guard_empty_batches
 from kdenoise.architectures.frame import frame, image_input
 from kdenoise.zoo.weights import Weights, load_weights
 
@@ -66,7 +67,7 @@ def _build(
                 )
     # The sigmoid comes last, after the crop: only then does Keras take cross-entropy on logits.
     outputs = layers.Activation("sigmoid", dtype="float32", name="denoised")(crop(x))
-    model = keras.Model(inputs, outputs, name=name)
+    model = guard_empty_batches(keras.Model(inputs, outputs, name=name))
     _start_near_identity(model)
     return load_weights(model, name, weights)
 
