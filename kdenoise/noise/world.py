@@ -45,7 +45,7 @@ def _none(image: np.ndarray, scale: float, rng: Generator) -> np.ndarray:
 class Origin:
     """One way in which a noisy image comes about."""
 
-    gray: float  # its share of the gray samples, in per cent
+    gray: float  # its weight among the gray samples, which is about its share in per cent
     colour: float
     scene: Scene
     noise: Degrade
@@ -54,10 +54,10 @@ class Origin:
 
 
 ORIGINS = (
-    Origin(31, 30, scenes.sharp, _gaussian),
+    Origin(33, 31, scenes.sharp, _gaussian),
     Origin(2, 1, scenes.photographed, _gaussian, edited=True),
-    Origin(19, 30, scenes.photographed, _phone, edited=True),
-    Origin(2, 5, scenes.sharp, _between(cameras.camera, 2, 22)),
+    Origin(16, 27, scenes.photographed, _phone, edited=True),
+    Origin(2, 6, scenes.sharp, _between(cameras.camera, 2, 22)),
     Origin(2, 5, scenes.photographed, _between(cameras.camera, 2, 18)),
     Origin(6, 4, scenes.photographed, _between(cameras.film, 3, 28), edited=True),
     Origin(12, 3.5, scenes.fluorescent, _between(sensor.microscope, 2, 400, -2), measured=True),
@@ -65,9 +65,9 @@ ORIGINS = (
     Origin(2, 2, scenes.linear, _between(sensor.microscope, 50, 8000, -2), measured=True),
     Origin(2, 0, scenes.mosaic, _between(classic.gaussian, 1, 30)),
     Origin(3, 3, scenes.sharp, _shot_and_read),
-    Origin(2, 3, scenes.sharp, _between(classic.speckle, 0.005, 0.25, 2)),
+    Origin(2, 4, scenes.sharp, _between(classic.speckle, 0.008, 0.25, 2)),
     # On a dark ground, impulses could not be told from single photons.
-    Origin(3, 4.5, scenes.plain, _between(classic.impulse, 0.02, 0.4)),
+    Origin(3.5, 7, scenes.plain, _between(classic.impulse, 0.02, 0.4)),
     Origin(3, 2.5, scenes.graphic, _between(classic.gaussian, 0.3, 8)),
     Origin(1.5, 2, scenes.graphic, _none),
     Origin(2.5, 2.5, scenes.sharp, _none),
@@ -129,6 +129,6 @@ def pair(patch: np.ndarray, level: float, rng: Generator, gray_share: float = 0)
         noisy = np.maximum(noisy, 0) if rng.random() < 0.15 else noisy
     elif origin.edited and rng.random() < 0.25:
         noisy = edits.jpeg(noisy, rng, 20 if rng.random() < 0.4 else 70)
-    elif rng.random() < (0.7 if origin.edited else 0.35):
+    elif rng.random() < (0.7 if origin.edited else 0.4):
         noisy = edits.eight_bits(noisy)
     return _stretched(noisy, clean, origin.measured)

@@ -80,6 +80,16 @@ def round_up(value: float, multiple: int) -> int:
     return math.ceil(value / multiple) * multiple
 
 
+def with_margin(window: Window, margin: int) -> tuple[Window, Window]:
+    """A window with a margin where the plane has room, and where the first lies within that."""
+    top, left = (max(0, span.start - margin) for span in window)
+    rows, columns = window
+    return (
+        np.s_[top : rows.stop + margin, left : columns.stop + margin],
+        np.s_[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left],
+    )
+
+
 def planes(stack: np.ndarray) -> list[np.ndarray]:
     """The (height, width, channels) views of a stack."""
     return [stack[index] for index in np.ndindex(stack.shape[:-3])]

@@ -78,11 +78,15 @@ def check_nominal(image: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class PixelRange:
-    """Maps each channel by (pixel - offset) / scale, after limiting outliers to `limits`."""
+    """Maps each channel by (pixel - offset) / scale, after limiting outliers to `limits`.
+
+    With `root`, the network gets the square root of that, in which shot noise is even.
+    """
 
     offset: np.ndarray
     scale: np.ndarray
     limits: tuple[np.ndarray, np.ndarray] | None = None
+    root: bool = False
 
     @classmethod
     def of(cls, image: np.ndarray, adaptive: bool) -> PixelRange:
@@ -119,6 +123,12 @@ class PixelRange:
             scale = np.minimum(2 * halves * max(1, spread / 16), np.finfo(exact).max)
         return cls((ends[0] / 2 + ends[1] / 2).astype(exact), scale.astype(exact))
 
+    @classmethod
+    def of_light(cls, black: np.ndarray, ends: np.ndarray) -> PixelRange:
+        """The range of a plane in linear light with this black, and these `extremes`."""
+        scale = _scales(black, ends[1], ends)
+        return cls(black.astype(_exact_float(ends)), scale.astype(_exact_float(ends)), root=True)
+
     def to_model(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels of shape (height, width, channels) as the float32 that a network takes."""
         values = pixels.astype(self.offset.dtype, order="C")
@@ -126,10 +136,12 @@ class PixelRange:
             np.clip(values, *(_along_rows(limit, values) for limit in self.limits), out=values)
         values -= _along_rows(self.offset, values)
         values /= _along_rows(np.where(self.scale > 0, self.scale, np.inf), values)
+        if self.root:
+            np.sqrt(np.maximum(values, 0, out=values), out=values)
         return values.astype(np.float32, copy=False)
 
     def to_pixels(self, change: np.ndarray) -> np.ndarray:
-        """A change in the network's units as one in the pixels' own."""
+        """A change of (pixel - offset) / scale as one in the pixels' own units."""
         return change * _along_rows(self.scale, change)
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_BLOCKS = 1024  # of 16 pixels each
+_BLOCKS = 1024
 _TAIL = 0.005  # the share of the sample on each side that is not part of the bulk
 _ROOM_SPANS, _ROOM_SIGMAS = 2, 60  # how far beyond the bulk a value must lie to be far out
 _GAP_SPANS, _GAP_SIGMAS = 8, 200  # how wide an empty stretch of values must be to end the bulk
+# The growth of the noise's variance, and the photons in the bright parts, that mark linear light.
+_LINEAR_GROWTH, _LINEAR_PHOTONS = 12, 40
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Survey:
     noise: np.ndarray  # σ, if the noise is white; 0 where none was found
 
     @classmethod
-    def of(cls, plane: np.ndarray) -> Survey:
-        blocks = _sample(plane)
+    def of(cls, blocks: np.ndarray) -> Survey:
+        """Takes the `sample_blocks` of a plane."""
         with np.errstate(over="ignore", invalid="ignore"):
             return cls(*np.array([_measure(channel) for channel in blocks]).T)
 
@@ -35,11 +37,11 @@ class Survey:
             return self.low - room, self.high + room
 
 
-def _sample(plane: np.ndarray) -> np.ndarray:
-    """Small blocks from all over a plane, as (channels, rows, columns, blocks)."""
+def sample_blocks(plane: np.ndarray, side: int = 4) -> np.ndarray:
+    """Small blocks from all over a plane, as float64 (channels, rows, columns, blocks)."""
     height, width, _ = plane.shape
-    rows = min(height, max(4, 16 // width))
-    columns = min(width, 16 // min(rows, 4) if rows <= 4 else width)
+    rows = min(height, max(side, side**2 // width))
+    columns = min(width, max(side, side**2 // height))
     down, across = height // rows, width // columns
     step = max(1, down * across // _BLOCKS)
     while math.gcd(step, down * across) > 1:  # so that the sample does not follow rows or columns
@@ -50,9 +52,42 @@ def _sample(plane: np.ndarray) -> np.ndarray:
     return np.moveaxis(blocks, -1, 0).astype(np.float64, order="C")
 
 
-def _measure(blocks: np.ndarray) -> tuple[float, float, float]:
+def has_8_bits(blocks: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether a plane with these extremes holds an 8-bit picture, in whatever dtype and units."""
+    levels = np.unique(blocks)
+    with np.errstate(over="ignore"):
+        span = float(ends.max()) - float(ends.min())
+        return 32 < len(levels) <= 256 and bool(span < 256 * np.diff(levels).min())
+
+
+def _roughness(blocks: np.ndarray) -> np.ndarray:
+    """Each block's mean second difference, to which a slope adds nothing."""
     bends = [np.diff(blocks, 2, axis).reshape(-1, blocks.shape[-1]) for axis in (0, 1)]
-    roughness = np.abs(np.concatenate(bends)).sum(axis=0) / max(1, sum(map(len, bends)))
+    return np.abs(np.concatenate(bends)).sum(axis=0) / max(1, sum(map(len, bends)))
+
+
+def black_of_linear_light(blocks: np.ndarray, least: np.ndarray) -> np.ndarray | None:
+    """If noise grows with brightness as in bright linear light: where it would vanish, by channel.
+
+    The root of the distance from that value has about the same noise everywhere.
+    """
+    blacks, votes = [], 0
+    for channel, lowest in zip(blocks, least, strict=True):
+        roughness = _roughness(channel)
+        means, roughness = channel.mean(axis=(0, 1))[roughness > 0], roughness[roughness > 0]
+        if len(means) < 100:
+            return None
+        parts = np.array_split(np.argsort(means), 10)
+        dark, bright = (means[parts[end]].mean() for end in (0, -1))
+        calm, rough = (np.quantile(roughness[parts[end]], 0.25) / 1.55 for end in (0, -1))
+        growth = max((rough / calm) ** 2, 2)
+        blacks.append(min(dark - (bright - dark) / (growth - 1), lowest - calm))
+        votes += growth > _LINEAR_GROWTH and ((bright - blacks[-1]) / rough) ** 2 > _LINEAR_PHOTONS
+    return np.array(blacks) if 2 * votes > len(blocks) else None
+
+
+def _measure(blocks: np.ndarray) -> tuple[float, float, float]:
+    roughness = _roughness(blocks)
     # Constant blocks are borders, fills or blown highlights, however many of them there are.
     varied = np.isfinite(roughness) & (roughness > 0)
     if not varied.any():

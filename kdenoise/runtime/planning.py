@@ -17,7 +17,7 @@ from kdenoise.support.threads import free_cores, share_out
 Item = TypeVar("Item")
 
 # Beyond this distance, a pixel's influence is smaller than int8's rounding errors.
-_INT8_REACH = 24
+_INT8_REACH = 16
 
 
 class Job(Protocol):
@@ -29,16 +29,15 @@ class Job(Protocol):
     @property
     def needs_float(self) -> bool: ...
 
-    @property
-    def reach(self) -> int:
-        """How far `write` looks around a pixel."""
-
     def wants(self, target: Window) -> bool: ...
 
     def read(self, source: Window) -> np.ndarray: ...
 
-    def write(self, before: np.ndarray, after: np.ndarray, inner: Window, target: Window) -> None:
-        """Store the `inner` part of a tile's result at `target`."""
+    def write(self, change: np.ndarray, target: Window) -> None:
+        """Take what the network added to this part of the plane."""
+
+    def finish(self) -> None:
+        """Called after the last `write`."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,12 @@ def run_planes(
     most = 1 if runner.fills_cores else free_cores()
 
     def run(group: list[Item]) -> None:
-        jobs = (job for plane in group for job in jobs_for(plane))
+        jobs = [job for plane in group for job in jobs_for(plane)]
         pieces = [piece for job in jobs for piece in _pieces(job, runner)]
         batches = _batches(pieces, lambda piece: (_sides(piece), piece.network), runner)
         share_out(lambda batch: _run(batch, runner), batches, most)
+        for job in jobs:
+            job.finish()
 
     groups = _batches(planes, lambda plane: (shape_of(plane), None), runner)
     small = []
@@ -84,7 +85,7 @@ def _pieces(job: Job, runner: Runner) -> list[_Piece]:
     grid = [WHOLE]
     if not fits_one_tile(height, width, runner.tile_pixels, runner.stride):
         reach = runner.reach(runner.channels or channels)
-        reach = min(reach, _INT8_REACH) if int8 else reach + job.reach
+        reach = min(reach, _INT8_REACH) if int8 else reach
         grid = tiles(height, width, pixels=runner.tile_pixels, reach=reach, stride=runner.stride)
     return [_Piece(job, tile, int8 or runner.network) for tile in grid if job.wants(tile.target)]
 
@@ -120,4 +121,5 @@ def _run(pieces: list[_Piece], runner: Runner) -> None:
     if not np.isfinite(outputs.sum()):
         raise ValueError("the model returned NaN or Inf; its weights may be damaged")
     for piece, before, after in zip(pieces, batch, outputs, strict=True):
-        piece.job.write(before, after, piece.tile.inner, piece.tile.target)
+        inner = piece.tile.inner
+        piece.job.write(after[inner] - before[inner], piece.tile.target)

@@ -12,7 +12,7 @@ from typing import Any, overload
 import numpy as np
 
 from kdenoise.pixels.axes import ChannelAxis, Layout, drop_equal_channels
-from kdenoise.pixels.cleaning import Plane, cleanings
+from kdenoise.pixels.preparing import Plane, cleanings
 from kdenoise.pixels.ranges import check_numbers
 from kdenoise.runtime.opening import Model, runner_for
 from kdenoise.runtime.planning import run_planes

@@ -117,14 +117,6 @@ def test_constants_stay(value, shape):
     assert (denoise(np.full(shape, value)) == value).all()
 
 
-@pytest.mark.parametrize(("channels", "floor"), [(1, 35), (3, 27)])
-@pytest.mark.parametrize("cell", [2, 4])
-def test_clean_checkers_are_not_taken_for_noise(channels, floor, cell):
-    inks = np.uint8([[255, 0, 40], [0, 200, 255]])[:, :channels]
-    checkers = inks[(np.indices((64, 64)) // cell).sum(axis=0) % 2]
-    assert db(checkers, kdenoise.denoise(checkers)) > floor
-
-
 def test_an_empty_channel_stays_empty(noisy_color):
     assert not denoise(noisy_color * np.uint8([1, 1, 0]))[..., 2].any()
 

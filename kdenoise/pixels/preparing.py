@@ -1,0 +1,100 @@
+"""Looking at a plane, to decide on the runs that clean it and on what each must not see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range, part
+from kdenoise.pixels.ranges import PixelRange, extremes
+from kdenoise.pixels.rounding import low_counts
+from kdenoise.pixels.survey import Survey, black_of_linear_light, has_8_bits, sample_blocks
+
+_QUIET = 70  # the ratio of contrast to noise above which a network's own errors matter
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Views of shape (height, width, channels). `result` starts as a copy of `pixels`."""
+
+    pixels: np.ndarray
+    result: np.ndarray
+    missing: np.ndarray | None = None  # for all channels at once, or for each
+
+    def channels(self) -> list[Plane]:
+        if self.pixels.shape[-1] == 1:
+            return [self]
+        missing = None if self.missing is None else np.broadcast_to(self.missing, self.pixels.shape)
+        views = (np.s_[..., channel : channel + 1] for channel in range(self.pixels.shape[-1]))
+        return [Plane(self.pixels[one], self.result[one], part(missing, one)) for one in views]
+
+
+def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> Iterator[Cleaning]:
+    """The runs that clean a plane: one, and another if regions lie far outside its usual values."""
+    seen, missing = plane.pixels, _missing(plane)
+    if missing is not None:
+        from kdenoise.pixels.filling import filled
+
+        seen = filled(seen, missing)
+    present = None if missing is None else ~missing
+    if not adaptive:
+        yield Cleaning(seen, plane.result, PixelRange.of(seen, adaptive=False), strengths, present)
+        return
+    survey, ends = Survey.of(sample_blocks(seen)), extremes(seen)
+    low, high = survey.limits()
+    if seen.dtype.itemsize == 1 or ((low <= ends[0]) & (ends[1] <= high)).all():
+        yield _adaptive(Plane(seen, plane.result, missing), present, survey, ends, strengths)
+        return
+
+    from kdenoise.pixels.filling import far_out, filled, solid
+
+    missing = np.zeros(seen.shape, bool) if missing is None else missing
+    far = far_out(seen, (survey.low, survey.high), (low, high))
+    # The very lowest and highest values are fills, dead pixels or blown highlights, unless one
+    # alone is the top of a star.
+    stuck = missing.copy()
+    for marks in (far & (seen == end) for end in ends):
+        stuck |= marks & ~(solid(far) & (np.count_nonzero(marks, axis=(0, 1)) == 1))
+    # A region is hidden in all channels, so that what is mirrored into them agrees.
+    regions = solid(np.logical_or.reduce(far, axis=-1, keepdims=True))
+    hidden = far | regions | missing
+    for holes, changes in ((hidden, ~hidden), (stuck, regions & ~stuck)):
+        if changes.any():
+            shown = Plane(filled(seen, holes), plane.result, holes)
+            yield _adaptive(shown, changes, survey, extremes(shown.pixels), strengths)
+
+
+def _missing(plane: Plane) -> np.ndarray | None:
+    pixels = plane.pixels
+    missing = np.False_ if plane.missing is None else plane.missing[..., : pixels.shape[-1]]
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        missing = missing | ~np.isfinite(pixels)
+    return np.broadcast_to(missing, pixels.shape) if missing.any() else None
+
+
+def _adaptive(
+    shown: Plane,
+    changes: np.ndarray | None,
+    survey: Survey,
+    ends: np.ndarray,
+    strengths: tuple[float, float],
+) -> Cleaning:
+    seen = shown.pixels
+    pixel_range = PixelRange.around(survey.low, survey.high, ends)
+    rest = strengths, changes, low_counts(seen.dtype, survey)
+    # With 8 bits, rounding hides a network's errors, and there is no room for linear light.
+    if seen.dtype.itemsize == 1 or has_8_bits(blocks := sample_blocks(seen), ends):
+        return Cleaning(seen, shown.result, pixel_range, *rest)
+    with np.errstate(all="ignore"):
+        black = black_of_linear_light(blocks, ends[0])
+        noise = survey.noise / pixel_range.scale
+        if black is not None and np.isfinite(ends[1] - black).all():
+            pixel_range = PixelRange.of_light(black, ends)
+            noise = Survey.of(in_range(blocks, pixel_range)).noise
+    contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
+    quiet = not contrast <= _QUIET * np.fmin.reduce(noise)
+    if quiet or pixel_range.root:
+        return CarefulCleaning(seen, shown.result, pixel_range, *rest, quiet, shown.missing)
+    return Cleaning(seen, shown.result, pixel_range, *rest)
