@@ -1,10 +1,26 @@
-"""Denoise image files or folders."""
+"""Denoise image files or folders.
+
+examples:
+  kdenoise denoise photo.jpg                  writes photo_denoised.jpg
+  kdenoise denoise photo.jpg -o clean.png     the suffix chooses the format
+  kdenoise denoise photos/                    writes photos_denoised/; run it again for new files
+  kdenoise denoise card/ -o out/ --format jpg --quality 90
+                                              turns RAW, HEIC and other files into JPEGs
+  kdenoise denoise photo.jpg --strength 0.5 --color-strength 1
+                                              removes colour blotches and keeps some grain
+  kdenoise denoise stack.tif --dtype float32  keeps the fractions that rounding would lose
+"""
 
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
+import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +28,22 @@ import kdenoise
 from kdenoise.cli.quiet import start_model
 from kdenoise.cli.shared import MODEL, Add, say
 
+_PATIENCE = 1.5  # seconds from Ctrl-C
+
 
 def add_arguments(add: Add) -> None:
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("-o", "--output", help="a file or a folder; by default, the input's name with _denoised")
     add("--model", help=f"{MODEL}; by default, fast_unet")
     add("--strength", type=float, help="from 0 to 1; less than 1 keeps some grain")
+    add("--color-strength", type=float, help="the same for colour noise; by default, --strength")
+    add("--format", help="the results' suffix, such as jpg, png or tif; by default, each input's")
+    add(
+        "--quality",
+        type=int,
+        help="from 1 to 100, for lossy formats; by default, a lossy input keeps about its size",
+    )
+    add("--dtype", choices=("uint8", "uint16", "float32"), help="by default, each input's")
     add("--device", choices=("cpu", "gpu"))
     add("--picture", type=Path, help="also save a before and after picture of the first image")
     add("--overwrite", action="store_true", help="replace existing files")
@@ -25,7 +51,10 @@ def add_arguments(add: Add) -> None:
 
 def run(**options: Any) -> int:
     start_model(options.get("model"), options.get("device", "auto"))
-    outcome = kdenoise.denoise_files(**options, progress=sys.stderr.isatty())
+    with _prompt_interrupt(), warnings.catch_warnings():
+        # These remark on untidy headers, which are copied as they are, and name no file.
+        warnings.filterwarnings("ignore", module=r"(astropy|mrcfile|PIL)\.")
+        outcome = kdenoise.denoise_files(**options, progress=sys.stderr.isatty())
     for message in outcome.failed.values():
         say(message)
     if outcome.skipped:
@@ -34,8 +63,31 @@ def run(**options: Any) -> int:
         say(f"skipped {len(outcome.skipped)} other files ({counts})")
     if outcome.earlier:
         say(f"skipped {len(outcome.earlier)} results of an earlier run")
+    if outcome.done:
+        say(f"{len(outcome.done)} already done; pass --overwrite to do them again")
+    if quiet := outcome.unchanged:
+        names = ", ".join(map(str, quiet[:3])) + f" and {len(quiet) - 3} more" * (len(quiet) > 3)
+        say(f"found next to no noise to remove in {names}")
     written = list(outcome.written.values())
     if written:
         folder = os.path.commonpath([path.absolute() for path in written])
         print(written[0] if len(written) == 1 else f"{len(written)} images in {folder}")
     return 1 if outcome.failed else 0
+
+
+@contextmanager
+def _prompt_interrupt() -> Iterator[None]:
+    """After Ctrl-C, do not wait long for a codec that another thread is in."""
+    timer = threading.Timer(_PATIENCE, os._exit, [130])
+
+    def interrupt(*_: object) -> None:
+        if timer.ident is None:
+            timer.start()
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        timer.cancel()

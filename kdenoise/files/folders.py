@@ -6,22 +6,40 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from kdenoise.files.formats import is_image
+from kdenoise.files.catalog import is_image
 
 Location = str | os.PathLike[str]
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Every file in a folder and its subfolders, in order, but for hidden ones."""
+def visible_files(folder: Path, problems: dict[Path, str] | None = None) -> list[Path]:
+    """Every file in a folder and its subfolders, in order, but for hidden ones.
 
-    def fail(error: OSError) -> None:
-        raise error
-
+    Links to folders are followed. One that leads back to a folder above it is listed as a file.
+    A subfolder that cannot be read is an error, or else is noted in `problems`.
+    """
     found = []
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, (real(folder),))]
+    while pending:
+        parent, above = pending.pop()
+        try:
+            paths = [path for path in parent.iterdir() if not path.name.startswith(".")]
+        except OSError as error:
+            if problems is None or parent == folder:
+                raise
+            problems[parent] = f"cannot read {parent}: {error.strerror}"
+            continue
+        for path in paths:
+            # Unlike `Path.is_dir`, this does not raise for a link that cannot be followed.
+            if os.path.isdir(path) and not any(up.is_relative_to(real(path)) for up in above):  # noqa: PTH112
+                pending.append((path, (*above, real(path))))
+            else:
+                found.append(path)
     return sorted(found)
+
+
+def real(path: Path) -> Path:
+    """As `Path.resolve`, which raises for a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def image_files(path: Path) -> list[Path]:

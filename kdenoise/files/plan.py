@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from kdenoise.files.folders import visible_files
-from kdenoise.files.formats import check_suffix, is_image
-
-_MARK = "_denoised"
+from kdenoise.files.catalog import is_image, named_by, to_write
+from kdenoise.files.folders import real, visible_files
+from kdenoise.files.formats import default_suffix
+from kdenoise.files.names import MARK, marked, split
 
 
 @dataclass
@@ -17,26 +19,81 @@ class Plan:
     outputs: dict[Path, Path] = field(default_factory=dict)  # by input
     skipped: list[Path] = field(default_factory=list)  # files that are not images
     earlier: list[Path] = field(default_factory=list)  # what an earlier run wrote
+    problems: dict[Path, str] = field(default_factory=dict)  # folders that cannot be read
+
+
+def make_plan(inputs: Sequence[Path], output: str | None, format: str | None = None) -> Plan:
+    """Map inputs to outputs, or raise a ValueError if two of them would share one."""
+    plan = Plan()
+    suffix = None if format is None else "." + format.lower().lstrip(".")
+    asked = suffix and to_write(Path("*" + suffix))
+    if output is not None and _names_a_file(output, inputs):
+        if asked not in (None, to_write(Path(output))):
+            raise ValueError(f"the format {format} does not agree with the output's name, {output}")
+        plan.outputs[inputs[0]] = Path(output)
+        return plan
+    names_in = cache(_default_names)  # for this plan only, since folders change
+    given = set(inputs)
+    for source in inputs:
+        # A shell pattern such as * also matches what the last run wrote.
+        if inputs[1:] and _maker(source, names_in) in given:
+            plan.earlier.append(source)
+        elif source.is_dir():
+            _add_folder(plan, source, _beside(source) if output is None else Path(output), names_in)
+        elif inputs[1:] and source.exists() and not is_image(source):
+            plan.skipped.append(source)
+        else:
+            plan.outputs[source] = _beside(source) if output is None else Path(output, source.name)
+    _change_suffixes(plan, suffix)
+    _settle_clashes(plan)
+    if not plan.outputs:
+        others = f", only {len(plan.skipped)} other files" if plan.skipped else ""
+        reasons = "".join(f"; {problem}" for problem in plan.problems.values())
+        raise ValueError(f"found no image in {', '.join(map(str, inputs))}{others}{reasons}")
+    return plan
+
+
+Names = Callable[[Path], dict[str, Path]]
+
+
+def _add_folder(plan: Plan, source: Path, folder: Path, names_in: Names) -> None:
+    results = real(folder)
+    apart = not real(source).is_relative_to(results)
+    for path in visible_files(source, plan.problems):
+        parts = [path, *(parent for parent in path.parents if source in parent.parents)]
+        if not is_image(path):
+            plan.skipped.append(path)
+        elif any(_maker(part, names_in) for part in parts) or (
+            apart and real(path.parent).is_relative_to(results)
+        ):
+            plan.earlier.append(path)
+        else:
+            plan.outputs[path] = folder / path.relative_to(source)
 
 
 def _beside(path: Path) -> Path:
     if path.is_dir():
         path = path.resolve() if path.name in ("", "..") else path
-        return path.with_name(path.name + _MARK)
-    stem = path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem  # x.ome.tif
-    return path.with_name(stem + _MARK + path.name[len(stem) :])
+        return path.with_name(path.name + MARK)
+    return path.with_name(marked(path.name))
 
 
-def _is_earlier_result(path: Path, root: Path) -> bool:
-    """Whether the file, or a folder between it and `root`, is the default output of a sibling."""
-    parts = [path, *(parent for parent in path.parents if root in parent.parents)]
-    marked = (part for part in parts if _MARK in part.name)
-    originals = {
-        part.with_name("".join(part.name.rsplit(_MARK, 1)) or "_"): part for part in marked
-    }
-    return any(
-        original.exists() and _beside(original) == part for original, part in originals.items()
-    )
+def _default_names(folder: Path) -> dict[str, Path]:
+    """What is in a folder, by the names of its default outputs; a file's is without a suffix."""
+    names: dict[str, Path] = {}
+    for path in folder.iterdir() if folder.is_dir() else ():
+        stem = split(path.name)[0] + MARK
+        if is_image(path):
+            names |= {stem: path, f"{stem}_{path.suffix[1:]}": path}
+        names[f"{path.name}{MARK}/"] = path
+    return names
+
+
+def _maker(path: Path, names_in: Names) -> Path | None:
+    """The file or folder beside `path` whose default output it is, in any format."""
+    if MARK not in path.name:
+        return None
+    return names_in(path.parent).get(path.name + "/" if path.is_dir() else split(path.name)[0])
 
 
 def _names_a_file(output: str, inputs: Sequence[Path]) -> bool:
@@ -50,54 +107,37 @@ def _names_a_file(output: str, inputs: Sequence[Path]) -> bool:
     return False
 
 
-def make_plan(inputs: Sequence[Path], output: str | None) -> Plan:
-    """Map inputs to outputs, or raise a ValueError if two of them would share one."""
-    plan = Plan()
-    if output is not None and _names_a_file(output, inputs):
-        check_suffix(Path(output))
-        plan.outputs[inputs[0]] = Path(output)
-        return plan
-    by_default = {_beside(source) for source in inputs if source.exists()}
-    for source in inputs:
-        if source in by_default:  # a shell pattern such as * also matches what the last run wrote
-            plan.earlier.append(source)
-            continue
-        if not source.is_dir():
-            if inputs[1:] and source.exists() and not is_image(source):
-                plan.skipped.append(source)
-            else:
-                plan.outputs[source] = (
-                    _beside(source) if output is None else Path(output, source.name)
-                )
-            continue
-        folder = _beside(source) if output is None else Path(output)
-        nested = source.resolve() in folder.resolve().parents
-        for path in visible_files(source):
-            if not is_image(path):
-                plan.skipped.append(path)
-            elif _is_earlier_result(path, source) or (
-                nested and folder.resolve() in path.resolve().parents
-            ):
-                plan.earlier.append(path)
-            else:
-                plan.outputs[path] = folder / path.relative_to(source)
-    _settle_clashes(plan)
-    if not plan.outputs:
-        others = f", only {len(plan.skipped)} other files" if plan.skipped else ""
-        raise ValueError(f"found no image in {', '.join(map(str, inputs))}{others}")
-    return plan
+def _change_suffixes(plan: Plan, asked: str | None) -> None:
+    """Where a.NEF and a.jpg would both give a.jpg, the one that changes format gives a_NEF.jpg."""
+    changed = []
+    for source, target in plan.outputs.items():
+        if is_image(source):
+            new = target.with_suffix(asked or default_suffix(source))
+            if named_by(new) is not named_by(source):
+                plan.outputs[source] = new
+                changed.append(source)
+    taken = Counter(map(_key, plan.outputs.values()))
+    for source in changed:
+        target = plan.outputs[source]
+        if taken[_key(target)] > 1:
+            stem, suffix = split(target.name)
+            plan.outputs[source] = target.with_name(f"{stem}_{source.suffix[1:]}{suffix}")
+
+
+def _key(path: Path) -> str:
+    """Case is ignored, as the file systems of macOS and Windows ignore it."""
+    return str(real(path)).casefold()
 
 
 def _settle_clashes(plan: Plan) -> None:
-    written = {target.resolve(): source for source, target in plan.outputs.items()}
+    written = {real(target): source for source, target in plan.outputs.items()}
     for source in list(plan.outputs):
-        maker = written.get(source.resolve())
-        if maker and maker.resolve() != source.resolve():
+        maker = written.get(real(source))
+        if maker and real(maker) != real(source):
             plan.earlier.append(source)
             del plan.outputs[source]
     owners: dict[str, Path] = {}
     for source, target in plan.outputs.items():
-        # Case is ignored, as the file systems of macOS and Windows ignore it.
-        owner = owners.setdefault(str(target.resolve()).casefold(), source)
+        owner = owners.setdefault(_key(target), source)
         if owner != source:
             raise ValueError(f"{owner} and {source} would both be written to {target}")

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kdenoise.files.atomic import refuse_existing
-from kdenoise.files.folders import Location
-from kdenoise.files.formats import check_fit, read_pictures, write_pictures
+import numpy as np
+
+from kdenoise.files.atomic import refuse_existing, replacing
+from kdenoise.files.change import barely_changed
+from kdenoise.files.conversion import check_fit, loses_by_encoding
+from kdenoise.files.depth import DTYPES, with_dtype
+from kdenoise.files.folders import Location, real
+from kdenoise.files.formats import read_as_stored, write_pictures
+from kdenoise.files.limits import NoRoom
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
+from kdenoise.pixels.ranges import cast, white
 from kdenoise.runtime.opening import Model
+from kdenoise.support.threads import free_cores, share_out
 from kdenoise.tasks.denoising import Settings, denoise_laid_out
+
+_ROOM = 150e6  # bytes of pixels in all files at once; each file needs about four times its own
 
 
 @dataclass
@@ -25,6 +37,8 @@ class Outcome:
     earlier: list[Path]  # results of an earlier run
     written: dict[Path, Path] = field(default_factory=dict)
     failed: dict[Path, str] = field(default_factory=dict)
+    done: dict[Path, Path] = field(default_factory=dict)  # their results were already there
+    unchanged: list[Path] = field(default_factory=list)  # written, but had next to no noise
 
 
 def denoise_files(
@@ -33,6 +47,10 @@ def denoise_files(
     *,
     model: Model | None = None,
     strength: float = 1.0,
+    color_strength: float | None = None,
+    format: str | None = None,
+    quality: int | None = None,
+    dtype: str | None = None,
     device: str = "auto",
     picture: Location | None = None,
     overwrite: bool = False,
@@ -40,13 +58,18 @@ def denoise_files(
 ) -> Outcome:
     """Denoise image files, keeping their bit depth, alpha and metadata.
 
-    A file that fails is listed in the outcome's `failed`, and the others are still done.
+    A file that fails is listed in the outcome's `failed`, and the others are still done. Among
+    several files, one whose result exists is listed in `done` and left alone.
 
     Args:
         inputs: Files or folders. Subfolders are mirrored.
         output: A file or a folder. By default, each input's name with `_denoised`.
         model: As in `denoise`.
         strength: As in `denoise`.
+        color_strength: As in `denoise`.
+        format: The suffix of the results, such as "jpg". By default, each input's own.
+        quality: From 1 to 100, for lossy formats. By default, a lossy input keeps about its size.
+        dtype: "uint8", "uint16" or "float32", which keeps the input's units and is not rounded.
         device: As in `denoise`.
         picture: Where to save a before and after picture of the first image.
         overwrite: Replace existing files.
@@ -58,56 +81,163 @@ def denoise_files(
     ['coins_denoised.png']
     """
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
-    settings = Settings(model, strength, None, device)
-    plan = make_plan(paths, None if output is None else os.fspath(output))
+    settings = Settings(model, strength, color_strength, device)
+    if quality is not None and quality not in range(1, 101):
+        raise ValueError(f"quality must be a whole number from 1 to 100; got {quality!r}")
+    if dtype is not None and getattr(dtype, "__name__", str(dtype)) not in DTYPES:
+        raise ValueError(f"dtype must be one of {', '.join(DTYPES)}; got {dtype!r}")
+    plan = make_plan(paths, None if output is None else os.fspath(output), format)
     if picture is not None:
         refuse_existing(Path(picture), overwrite)
-        if Path(picture).resolve() in (p.resolve() for pair in plan.outputs.items() for p in pair):
+        if real(Path(picture)) in (real(path) for pair in plan.outputs.items() for path in pair):
             raise ValueError(f"the picture needs a name of its own; got {picture}")
     settings.check_model()  # a wrong name fails once, not once a file
-    first, threads = next(iter(plan.outputs)), min(2, len(plan.outputs))
 
-    def one_file(source: Path) -> str | None:
-        target = plan.outputs[source]
-        try:
-            refuse_existing(target, overwrite)
-            before = read_pictures(source)
-            check_fit(target, before)
-            after = _denoised(before, settings)
-            write_pictures(target, after)
-            if picture is not None and source == first:
-                _save_comparison(before[0], after[0], Path(picture))
-        except (ValueError, OSError) as error:
-            return str(error) if source.name in str(error) else f"{source}: {error}"
-        return None
+    outcome = Outcome(plan.skipped, plan.earlier, failed=dict(plan.problems))
+    if not overwrite and (paths[1:] or paths[0].is_dir()):
+        outcome.done = {a: b for a, b in plan.outputs.items() if _is_result_of(a, b)}
+    sources = [source for source in plan.outputs if source not in outcome.done]
+    job = _Job(
+        settings, None if dtype is None else np.dtype(dtype), quality and int(quality), overwrite
+    )
+    errors: dict[Path, str] = {}
+    unchanged: set[Path] = set()
 
-    outcome = Outcome(plan.skipped, plan.earlier)
-    # With two files at once, the cores have work while one is decoded or encoded.
-    with ThreadPoolExecutor(threads) as pool:
-        errors = (pool.map if threads > 1 else map)(one_file, plan.outputs)
-        if progress and threads > 1:
-            from tqdm import tqdm
+    with _progress_bar(len(sources) if progress else 0) as advance:
 
-            errors = iter(tqdm(errors, total=len(plan.outputs), unit="image"))
-        try:
-            for source, error in zip(plan.outputs, errors, strict=True):
-                if error:
-                    outcome.failed[source] = error
-                else:
-                    outcome.written[source] = plan.outputs[source]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        def one_file(source: Path, room: float) -> None:
+            comparison = Path(picture) if picture is not None and source == sources[0] else None
+            try:
+                if not job.run(source, plan.outputs[source], room, comparison):
+                    unchanged.add(source)
+            except NoRoom:
+                raise
+            except Exception as error:  # whatever one file does, the others are still done
+                errors[source] = _message(source, error)
+            advance()
+
+        _in_rounds(one_file, sources)
+    outcome.failed |= {source: errors[source] for source in sources if source in errors}
+    outcome.written = {source: plan.outputs[source] for source in sources if source not in errors}
+    outcome.unchanged = [source for source in sources if source in unchanged]
     return outcome
 
 
-def _denoised(pictures: list[Picture], settings: Settings) -> list[Picture]:
-    images = [(each.pixels, each.layout) for each in pictures]
-    results = denoise_laid_out(images, settings)
-    return [replace(each, pixels=pixels) for each, pixels in zip(pictures, results, strict=True)]
+def _is_result_of(source: Path, target: Path) -> bool:
+    if not (target.is_file() and source.is_file()):
+        return False
+    return target.stat().st_size > 0 and not target.samefile(source)
+
+
+def _message(source: Path, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"{source}: there is not enough memory for it"
+    text = str(error) if isinstance(error, ValueError | OSError) else repr(error)
+    return text if str(source) in text else f"{source}: {text}"
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[], object]]:
+    if total < 2:
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit="image") as bar:
+        yield bar.update
+
+
+def _in_rounds(one_file: Callable[[Path, float], None], sources: list[Path]) -> None:
+    """Do one file a core. Those too large for that wait for a round with half as many at once."""
+    threads = free_cores()
+    waiting: list[Path] = []
+
+    def attempt(source: Path) -> None:
+        try:
+            one_file(source, _ROOM / threads if threads > 1 else math.inf)
+        except NoRoom:
+            waiting.append(source)
+
+    while sources:
+        threads = min(threads, len(sources))
+        share_out(attempt, sources, threads)
+        sources, threads = sorted(waiting), threads // 2
+        waiting.clear()
+
+
+@dataclass(frozen=True)
+class _Job:
+    settings: Settings
+    dtype: np.dtype | None
+    quality: int | None
+    overwrite: bool
+
+    def run(self, source: Path, target: Path, room: float, comparison: Path | None) -> bool:
+        """Denoise one file, and tell whether it had noise to speak of."""
+        refuse_existing(target, self.overwrite)
+        widening = 1 if self.dtype is None else self.dtype.itemsize**2  # at most, with temporaries
+        before = read_as_stored(source, room / widening)
+        check_fit(target, before, self.dtype)
+        if self.dtype == np.uint16:  # widened first, so that the result is rounded only once
+            before = [with_dtype(p, self.dtype) if p.pixels.itemsize == 1 else p for p in before]
+        after = _denoised(before, self.settings, unrounded=self.dtype == np.float32)
+        pairs = [pair for pair in zip(before, after, strict=True) if pair[0].role == "image"]
+        strength = max(self.settings.strength, self.settings.color_strength or 0)
+        noisy = not strength or not all(barely_changed(*pair, strength) for pair in pairs)
+        first = pairs[0] if comparison else None
+        del before, pairs  # the encoder needs the memory
+        if self.dtype is not None:
+            after = [with_dtype(each, self.dtype) for each in after]
+        if noisy or self.quality or self.dtype or not loses_by_encoding(target, after):
+            write_pictures(
+                target, after, quality=self.quality, overwrite=self.overwrite, source=source
+            )
+        else:  # encoding it again would change it more than denoising did
+            with replacing(target, self.overwrite, source) as draft:
+                shutil.copyfile(source, draft)
+        if first and comparison:
+            _save_comparison(*first, comparison)
+        return noisy
+
+
+def _denoised(pictures: list[Picture], settings: Settings, unrounded: bool) -> list[Picture]:
+    images = [each for each in pictures if each.role != "mask"]
+    missing = [each.missing() for each in images]
+    # Every model takes floats from 0 to 1.
+    inputs = [_as_unit(each.pixels) if unrounded else each.pixels for each in images]
+    arrays = [
+        (pixels if mask is None else np.ma.MaskedArray(pixels, mask), each.layout)
+        for each, pixels, mask in zip(images, inputs, missing, strict=True)
+    ]
+    results = iter(zip(inputs, denoise_laid_out(arrays, settings), missing, strict=True))
+    return [each if each.role == "mask" else _result(each, *next(results)) for each in pictures]
+
+
+def _as_unit(pixels: np.ndarray) -> np.ndarray:
+    exact = np.result_type(pixels.dtype, np.float32)
+    return pixels if pixels.dtype == exact else np.divide(pixels, white(pixels.dtype), dtype=exact)
+
+
+def _result(
+    picture: Picture, given: np.ndarray, denoised: np.ndarray, missing: np.ndarray | None
+) -> Picture:
+    pixels = np.ma.getdata(denoised)
+    if given is not picture.pixels:  # back to the file's units, and exactly so where nothing moved
+        same = pixels == given
+        pixels *= white(picture.pixels.dtype)
+        np.copyto(pixels, picture.pixels, where=same)
+    if missing is not None:
+        np.copyto(pixels, picture.pixels, where=missing)
+    if picture.nodata is not None:  # a real pixel must not come to read as missing
+        np.copyto(pixels, picture.pixels, where=picture.is_nodata(pixels))
+    return replace(picture, pixels=pixels, white=picture.white if given is picture.pixels else None)
 
 
 def _save_comparison(before: Picture, after: Picture, path: Path) -> None:
     from kdenoise import plot
 
-    noisy, denoised = (each.layout.stacks(each.pixels)[0] for each in (before, after))
+    if after.pixels.dtype != before.pixels.dtype:
+        after = replace(after, pixels=cast(after.pixels.copy(), before.pixels.dtype))
+    shown = (each.upright() for each in (before, after))
+    noisy, denoised = (each.layout.stacks(each.pixels)[0] for each in shown)
     plot.save(plot.comparison(noisy, denoised), path)

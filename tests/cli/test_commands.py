@@ -48,13 +48,13 @@ def test_a_keras_model_is_silent_too(put, monkeypatch):
 def test_folders_are_mirrored_and_one_broken_file_stops_nothing(put, capsys):
     good = ["IMG 1.JPG", "sub/写真.png"]
     put(*(f"photos/{name}" for name in good))
-    for name in ("._IMG 1.JPG", "a.CR2", "b.heic", "broken.png"):
+    for name in ("._IMG 1.JPG", "a.MOV", "b.txt", "broken.png"):
         Path("photos", name).write_text("not an image")
     assert main(["denoise", "photos"]) == 1
     assert files("photos_denoised") == good
     errors = capsys.readouterr().err
     assert "broken.png" in errors
-    assert "2 other files (1 .cr2, 1 .heic)" in errors
+    assert "2 other files (1 .mov, 1 .txt)" in errors
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,11 @@ def test_folders_are_mirrored_and_one_broken_file_stops_nothing(put, capsys):
         ("denoise empty", "found no image"),
         ("denoise a.png --model nope", "'nope' is neither"),
         ("denoise a.png -o b.gif", "b.gif"),
+        ("denoise a.png --format dng", "only read"),
+        ("denoise a.png -o b.png --format jpg", "does not agree"),
+        ("denoise a.png --quality 0", "from 1 to 100"),
+        ("denoise a.png --dtype float32", "PNG cannot hold 32-bit"),
+        ("denoise sub -o sub", "--overwrite"),
         ("denoise a.png -o a.png", "--overwrite"),
         ("denoise a.png sub/a.png -o out", "would both be written"),
         ("denoise sub -o out.png", "must be a folder"),

@@ -1,5 +1,6 @@
 """Files keep what they hold. Where it can, a second library does the checking."""
 
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -10,33 +11,12 @@ import numpy as np
 import pytest
 import tifffile
 from conftest import db
-from PIL import Image, ImageCms, ImageOps
+from file_helpers import SRGB, camera_exif, failure, run
+from PIL import Image, ImageOps
 from PIL.ExifTags import IFD, Base
 
-import kdenoise
 from kdenoise import denoise
-
-SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-
-
-def run(source, target, **options):
-    outcome = kdenoise.denoise_files(source, target, **options)
-    assert not outcome.failed
-    return target
-
-
-def failure(source, target):
-    [message] = kdenoise.denoise_files(source, target).failed.values()
-    assert [path.name for path in Path().iterdir()] == [source]
-    return message
-
-
-def camera_exif(orientation=1):
-    exif = Image.Exif()
-    exif.update({Base.Model: "X100", Base.Orientation: orientation})
-    exif[IFD.Exif] = {Base.ISOSpeedRatings: 6400}
-    exif[IFD.GPSInfo] = {1: "N"}
-    return exif.tobytes()
+from kdenoise.files.formats import read_pictures
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "webp", "bmp", "ppm"])
@@ -98,9 +78,12 @@ def test_palettes_bits_and_inks_keep_their_colours(color, mode, suffix):
     np.testing.assert_allclose(np.float32(result), Image.open(f"a.{suffix}").convert("RGB"), atol=1)
 
 
-def test_white_is_zero(gray):
-    tifffile.imwrite("a.tif", 255 - gray, photometric="miniswhite")
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_white_is_zero(gray, compression):
+    tifffile.imwrite("a.tif", 255 - gray, photometric="miniswhite", compression=compression)
     np.testing.assert_array_equal(Image.open(run("a.tif", "b.tif", strength=0)), gray)
+    np.testing.assert_array_equal(tifffile.imread("b.tif"), 255 - gray)
+    np.testing.assert_array_equal(Image.open(run("a.tif", "b.png", strength=0)), gray)
 
 
 def test_a_white_level_is_kept_or_scaled_to():
@@ -124,9 +107,14 @@ def test_orientation_as_displayed(color, orientation, suffix):
         "reference.jpg" if suffix == "jpg" else "reference.png", exif=camera_exif(orientation)
     )
     expected = ImageOps.exif_transpose(Image.open(next(Path().glob("reference.*"))))
-    result = Image.open(run(f"a.{suffix}", "b.png", strength=0))
+    result = Image.open(run(f"a.{suffix}", "b.webp" if suffix == "png" else "b.png", strength=0))
     np.testing.assert_array_equal(result, expected)
     assert result.getexif().get(Base.Orientation, 1) == 1
+    np.testing.assert_array_equal(read_pictures(Path(f"a.{suffix}"))[0].pixels, expected)
+
+    same = run(f"a.{suffix}", f"c.{suffix}", strength=0)
+    assert Image.open(same).getexif()[Base.Orientation] == orientation
+    assert db(expected, read_pictures(Path(same))[0].pixels + 1e-3) > 40
 
 
 @pytest.mark.parametrize("source", ["jpg", "png", "webp", "tif"])
@@ -156,7 +144,8 @@ def test_scientific_stacks(noisy_gray, flavour):
     options = {"resolution": (4, 4), "photometric": "minisblack", flavour: True}
     tifffile.imwrite("a.tif", planes, metadata=metadata, **options)
     with tifffile.TiffFile("a.tif") as before, tifffile.TiffFile(run("a.tif", "b.tif")) as after:
-        assert getattr(after, f"{flavour}_metadata") == getattr(before, f"{flavour}_metadata")
+        old, new = (str(getattr(each, f"{flavour}_metadata")) for each in (before, after))
+        assert re.sub("urn:uuid:.{36}", "", new) == re.sub("urn:uuid:.{36}", "", old)
         assert (after.series[0].axes, len(after.pages)) == ("ZCYX", 6)
         assert after.pages[0].resolution == (4, 4)
         for channel in range(3):
@@ -174,11 +163,11 @@ def test_pages_of_different_kinds_keep_their_order(noisy_gray, noisy_color):
 @pytest.mark.parametrize(
     ("pixels", "target", "message"),
     [
-        (np.zeros((8, 8), np.uint16), "b.jpg", "JPEG cannot hold 16-bit"),
+        (np.zeros((8, 8), np.int16), "b.jpg", "JPEG cannot hold 16-bit"),
         (np.zeros((8, 8, 4), np.uint8), "b.jpg", "JPEG cannot hold alpha"),
         (np.zeros((5, 8, 8), np.uint8), "b.png", "PNG cannot hold a stack"),
         (np.zeros((8, 8), np.float32), "b.png", "float32"),
-        (np.full((8, 8), np.nan), "b.tif", "NaN"),
+        (np.zeros((8, 8), np.complex64), "b.tif", "complex64"),
     ],
 )
 def test_what_does_not_fit_is_not_written(pixels, target, message):
