@@ -1,26 +1,27 @@
 """Time what users call, from Python and from the shell, each beside a yardstick from the same run.
 
-    python benchmarks/interfaces.py [shell] [folder] [faces] [training] [size] [calls]
+    python benchmarks/interfaces.py [shell] [folder] [thin] [faces] [training] [size] [calls]
 
-It needs no data, and takes about 20 minutes on two cores. `size` denoises 240 megapixels.
+It needs no data. `size` denoises 240 megapixels. If the variable EARLIER names a checkout of
+another release, `folder` is timed against that.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 from timing import photo, race, table, training_seconds
 
 import kdenoise
 from kdenoise.pixels.ranges import from_unit
-from kdenoise.runtime.opening import runner_for
 
 ROUNDS = 7  # for ratios so near to 1 that a machine's drift could hide them
 
@@ -33,8 +34,9 @@ print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith
 """
 
 
-def python(*arguments):
-    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+def python(*arguments, **environment):
+    settings = {"check": True, "capture_output": True, "env": os.environ | environment}
+    return subprocess.run([sys.executable, *arguments], **settings).stdout
 
 
 def command(text):
@@ -60,24 +62,23 @@ def shell():
 def folder():
     whole = pixels(3, 1)
     images = [whole[:h, :w] for h, w in np.random.default_rng(0).integers(200, 800, (200, 2))]
-    runner = runner_for("fast_unet.color")
-    batches = [image[None] / np.float32(255) for image in images]
-
-    def network():
-        with ThreadPoolExecutor(runner.workers) as pool:
-            list(pool.map(lambda batch: runner.network_for(*batch.shape[1:3])(batch).size, batches))
-
-    suffixes = "jpg", "png"
-    for suffix in suffixes:
-        Path(suffix).mkdir()
-        for index, image in enumerate(images):
-            Image.fromarray(image).save(f"{suffix}/{index}.{suffix}", quality=95, compress_level=1)
-    theirs, *times = race(
-        network, *(partial(command, f"denoise {s} --overwrite") for s in suffixes), rounds=ROUNDS
+    Path("photos").mkdir()
+    for index, image in enumerate(images):
+        Image.fromarray(image).save(f"photos/{index}.jpg", quality=92)
+    arguments = "-m", "kdenoise", "denoise", "photos", "--overwrite"
+    earlier = os.environ.get("EARLIER")
+    theirs = partial(python, *arguments, PYTHONPATH=earlier)
+    ours, theirs = race(
+        partial(python, *arguments), theirs if earlier else partial(kdenoise.denoise, images)
     )
-    for suffix, ours in zip(suffixes, times, strict=True):
-        work = f"`kdenoise denoise`, 200 {suffix.upper()} files of mixed sizes"
-        yield ratio(work, ours, "the network alone", theirs)
+    yardstick = "an earlier release" if earlier else "`denoise` on their pixels"
+    yield ratio("`kdenoise denoise`, 200 JPEGs of mixed sizes", ours, yardstick, theirs)
+
+
+def thin():
+    square = pixels(1, 1)
+    ours, theirs = race(*(partial(kdenoise.denoise, x) for x in (square.reshape(1, -1), square)))
+    yield ratio("`denoise`, 1×1,000,000", ours, "1000×1000", theirs)
 
 
 def faces():
@@ -114,13 +115,18 @@ def size():
 def calls():
     image, model = pixels(3, 4), kdenoise.load("fast_unet.color")
     stack = np.tile(pixels(1, 0.25), (15, 1, 1))
+    smooth = cv2.GaussianBlur(photo(3, 4)[0], (0, 0), 2)
+    quiet = kdenoise.add_noise(from_unit(smooth, np.dtype(np.uint16)), "gaussian", 0.5, seed=0)
+    holes = np.ma.masked_array(image, np.random.default_rng(0).random(image.shape) < 0.01)
     [plain] = race(lambda: kdenoise.denoise(image))
     for work, call in {
         "`denoise`, 16 bits": lambda: kdenoise.denoise(image * np.uint16(257)),
+        "`denoise`, 16 bits with faint noise": lambda: kdenoise.denoise(quiet),
+        "`denoise`, 1 % of the values masked": lambda: kdenoise.denoise(holes),
         "`denoise`, a gray stack of 15×512×512": lambda: kdenoise.denoise(stack),
         "`denoise`, the preset as a `keras.Model`": lambda: kdenoise.denoise(image, model),
         "`add_noise`, Gaussian": lambda: kdenoise.add_noise(image),
-        "`add_noise`, camera": lambda: kdenoise.add_noise(image, "camera", seed=0),
+        "`add_noise`, phone": lambda: kdenoise.add_noise(image, "phone", seed=0),
         "`evaluate`": lambda: kdenoise.evaluate(None, image),
         "`load`": lambda: kdenoise.load("fast_unet.color"),
         "`export`, LiteRT": lambda: kdenoise.export(model, "m.tflite"),
@@ -132,7 +138,7 @@ def calls():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shell, folder, faces, training, size, calls)}
+    parts = {part.__name__: part for part in (shell, folder, thin, faces, training, size, calls)}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         rows = (row for name in sys.argv[1:] or parts for row in parts[name]())
         table(["work", "seconds", "yardstick", "seconds", "ratio"], rows)

@@ -6,7 +6,6 @@ A folder holds dncnn_gray.npz, dncnn_color.npz, ffdnet_gray.npz and ffdnet_color
 
 from pathlib import Path
 
-import bm3d
 import keras
 import numpy as np
 from keras import ops
@@ -43,5 +42,7 @@ def ffdnet(folder, channels, sigma):
 
 
 def block_matching(image, sigma):
+    import bm3d
+
     run = bm3d.bm3d_rgb if image.shape[-1] == 3 else bm3d.bm3d
     return run(image.squeeze(), sigma / 255).reshape(image.shape)

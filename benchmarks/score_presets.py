@@ -3,6 +3,7 @@
     python benchmarks/score_presets.py DATA [PRESET ...]
 
 DATA holds the folders named in TESTS. docs/contributing.md says where they come from.
+quality.py scores the defaults.
 """
 
 import argparse
@@ -18,17 +19,6 @@ ROOT = Path(__file__).parent.parent
 TABLE = ROOT / "weights" / "presets.json"
 
 
-def gaussian(title, folder, published):
-    return {
-        f"{title}, Gaussian σ {sigma}, unclipped": (folder, f"gaussian:{sigma}", False, figure)
-        for sigma, figure in published.items()
-    }
-
-
-def dncnn(*figures):
-    return {s: f"DnCNN-B {f:.2f}" for s, f in zip((15, 25, 50), figures, strict=True) if f}
-
-
 def faces(noise):
     return {f"faces, {noise}, clipped": ("faces/test", noise, True, "")}
 
@@ -40,21 +30,8 @@ def bsd300(kind, published):
     }
 
 
-# By preset and title: the folder, the noise (for pairs, None or a form), clipping, and a rival.
+# By preset and title: the folder, the noise (for rain, a form), clipping, and a rival.
 TESTS = {
-    "fast_unet.gray": {
-        **gaussian("BSD68", "test/bsd68", dncnn(31.61, 29.16, 26.23)),
-        **gaussian("Set12", "test/set12", dncnn(None, 30.36, None)),
-        "confocal, real microscope": ("real/confocal", None, True, ""),
-        "BSD68, no noise": ("test/bsd68", "gaussian:0", True, ""),
-    },
-    "fast_unet.color": {
-        **gaussian("CBSD68", "test/bsd300/cbsd68", dncnn(33.90, 31.24, 27.95)),
-        "CC15, real cameras": ("real/cc15", None, True, "BRDNet 36.73, DnCNN 33.86"),
-        "BSD300, speckle 0.1, clipped": ("test/bsd300", "speckle:0.1", True, "N2BeC 24.33"),
-        "BSD300, impulse 0.15": ("test/bsd300", "impulse:0.15", True, "N2BeC 23.71"),
-        "CBSD68, no noise": ("test/bsd300/cbsd68", "gaussian:0", True, ""),
-    },
     "dual_sep_ae.blur": faces("blur:1.5"),
     **{
         f"{architecture}.{noise.partition(':')[0]}": faces(noise)
@@ -65,48 +42,81 @@ TESTS = {
     "n2bec.speckle": bsd300("speckle", {"0.1": 24.33, "0-0.2": 25.56}),
     "n2bec.impulse": bsd300("impulse", {"0.15": 23.71, "0-0.3": 24.71}),
     "n2bec.rain": {
-        f"Rain100L, {form}": ("rain100l/test", form, True, "N2BeC 32.47, in one of the two")
+        f"Rain100L, {form}": ("rain100l/test", form, True, "N2BeC 32.47; RGB or luma is not stated")
         for form in FORMS
     },
 }
 
-INTRODUCTION = """# Presets
+PAGE = """# Presets
 
 <!-- benchmarks/score_presets.py writes this page from weights/presets.json. -->
 
 A preset is a trained model that comes with kdenoise. `kdenoise models` lists them. Pass a name to
-`denoise(model=...)`, `load` or `--model`, or its tag to its builder's `weights=`.
+`denoise(model=...)`, `load` or `--model`. A builder takes the part after the dot, as in
+`build_dual_sep_ae(weights="gaussian")`.
 
-Scores are the mean PSNR in dB over a test set, with the noise of seed 0, measured by
+{names}
+
+## Scores
+
+[Quality](quality.md) has the scores of the `fast_unet` presets. Each score below is the mean PSNR
+in dB over a test set, with the noise of seed 0, measured by
 `python benchmarks/score_presets.py DATA`. No test image was used to train or to choose a model.
-Figures beside them are their authors' own. [Contributing](contributing.md#data) describes the
-folders that the commands name. A command repeats a recipe, but not its weights bit for bit.
+
+{scores}
+
+## Training data and terms
+
+{terms}
+
+## How each was trained
+
+[Contributing](contributing.md#data) describes the folders that these commands name. A command
+repeats a recipe, but not its weights bit for bit.
+
+{commands}
 """
 
 
 def score(name, data, folder, noise, clip):
     if noise in FORMS:
         return rgb_and_luma(name, data / folder)[FORMS.index(noise)]
-    if noise is None:
-        return kdenoise.evaluate(name, data / folder / "clean", noisy=data / folder / "noisy").psnr
     return kdenoise.evaluate(name, data / folder, noise, clip=clip).psnr
 
 
 def family(row):
     architecture = row["name"].partition(".")[0]
-    return "The autoencoders" if architecture in ARCHITECTURES else architecture
+    return "the autoencoders" if architecture in ARCHITECTURES else f"`{architecture}`"
 
 
-def section(title, rows):
-    lines = [f"## {title}\n", "| preset | test | PSNR | published |", "| --- | --- | --- | --- |"]
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def page(rows):
+    scores = [
+        ["" if number else f"`{row['name']}`", test, f"{db:.2f}", TESTS[row["name"]][test][3]]
+        for row in rows
+        if row["name"] in TESTS
+        for number, (test, db) in enumerate(row["scores"].items())
+    ]
+    owners, commands = {}, {}
     for row in rows:
-        for number, (test, db) in enumerate(row["scores"].items()):
-            name = "" if number else f"`{row['name']}`"
-            lines.append(f"| {name} | {test} | {db:.2f} | {TESTS[row['name']][test][3]} |")
-    for data, terms in dict.fromkeys((row["data"], row["terms"]) for row in rows):
-        lines.append(f"\nTraining data: {data}. Its terms: {terms}.")
-    commands = dict.fromkeys(line for row in rows for line in row["command"].splitlines())
-    return "\n".join([*lines, "\n```text", *commands, "```\n"])
+        owners.setdefault((row["data"], row["terms"]), []).append(row)
+        commands.setdefault(family(row), {}).update(dict.fromkeys(row["command"].splitlines()))
+    terms = []
+    for (data, its_terms), same in owners.items():
+        names = ", ".join(f"`{row['name']}`" for row in same) if len(same) < 5 else family(same[0])
+        terms.append(f"- For {names}: {data}. Terms: {its_terms}.")
+    return PAGE.format(
+        names=table(["preset", "for"], [[f"`{row['name']}`", row["purpose"]] for row in rows]),
+        scores=table(["preset", "test", "PSNR", "published"], scores),
+        terms="\n".join(terms),
+        commands="\n\n".join(
+            "\n".join([f"For {title}:\n\n```text", *lines, "```"])
+            for title, lines in commands.items()
+        ),
+    )
 
 
 def main():
@@ -117,16 +127,11 @@ def main():
     rows = json.loads(TABLE.read_text("utf-8"))
     for row in rows:
         if row["name"] in options.presets or not row["scores"]:
-            for title, test in TESTS[row["name"]].items():
+            for title, test in TESTS.get(row["name"], {}).items():
                 row["scores"][title] = round(score(row["name"], options.data, *test[:3]), 2)
                 print(row["name"], title, row["scores"][title], sep=" | ", flush=True)
     TABLE.write_text(json.dumps(rows, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    sections = [
-        section(title, [row for row in rows if family(row) == title])
-        for title in dict.fromkeys(map(family, rows))
-    ]
-    page = "\n".join([INTRODUCTION, *sections])
-    (ROOT / "docs" / "presets.md").write_text(page, "utf-8")
+    (ROOT / "docs" / "presets.md").write_text(page(rows), "utf-8")
 
 
 if __name__ == "__main__":

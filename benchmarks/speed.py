@@ -11,15 +11,15 @@ from functools import cache, partial
 from pathlib import Path
 
 import cv2
-import keras
 import numpy as np
 import peers
 from ai_edge_litert.interpreter import Interpreter
 from skimage.restoration import denoise_nl_means
-from timing import SIGMA, photo, race, seconds, table
+from timing import SIGMA, photo, race, table
 
 import kdenoise
 from kdenoise.models.freezing import freeze
+from kdenoise.pixels.ranges import from_unit, to_unit
 from kdenoise.support.threads import cores
 
 
@@ -62,30 +62,30 @@ def methods(folder, channels):
     }
 
 
-def multiply_adds(channels):
-    model = kdenoise.build_fast_unet((64, 64, channels))
-    convolutions = [layer for layer in model.layers if layer.weights]
-    return sum(np.prod(c.kernel.shape) * np.prod(c.output.shape[1:3]) for c in convolutions) / 64**2
-
-
-def best_rate():
-    """Multiply-adds a second in LiteRT's best case: wide convolutions that stay in the cache."""
-    layers = [keras.layers.Conv2D(128, 3, padding="same") for _ in range(16)]
-    run = on_litert(keras.Sequential([keras.Input((None, None, 128)), *layers]))
-    least = min(seconds(partial(run, np.ones((64, 64, 128), np.float32))) for _ in range(50))
-    return 16 * 9 * 128**2 * 64**2 / least
-
-
 def compare(chosen, clean, noisy):
-    """Seconds and PSNR, by method."""
-    results = {}
+    """Seconds and PSNR, by method. kdenoise takes the integers, and the others get floats."""
+    results, floats = {}, to_unit(noisy)
 
     def run(name):
-        results[name] = chosen[name](noisy)
+        planes = floats.reshape(-1, *floats.shape[-3:])
+        results[name] = chosen[name](noisy) if name == "kdenoise" else [*map(chosen[name], planes)]
 
-    times = race(*(partial(run, name) for name in chosen), rounds=5)
-    scores = (kdenoise.psnr(clean, np.clip(result, 0, 1)) for result in results.values())
+    times = race(*(partial(run, name) for name in chosen), rounds=3)
+    results["kdenoise"] = to_unit(results["kdenoise"])
+    images = (np.clip(result, 0, 1).reshape(clean.shape) for result in results.values())
+    scores = (kdenoise.psnr(clean, image) for image in images)
     return dict(zip(chosen, zip(times, scores, strict=True), strict=True))
+
+
+def show(title, results):
+    ours = results["kdenoise"][0]
+    table(
+        [title, "ms", "against kdenoise", "PSNR"],
+        [
+            [n, f"{1000 * s:,.0f}", f"{s / ours:.1f}×", f"{db:.2f}"]
+            for n, (s, db) in results.items()
+        ],
+    )
 
 
 def plot(points, path):
@@ -107,26 +107,22 @@ def main():
     parser.add_argument("--megapixels", type=float, nargs="+", default=[0.25, 2.4, 24])
     parser.add_argument("--plot", help="where to save PSNR against time, at the first size")
     options = parser.parse_args()
-    rate, points = best_rate(), {}
-    print(f"{cores()} cores; at best {rate / 1e9:.0f} billion multiply-adds a second\n")
+    points = {}
+    print(f"{cores()} cores\n")
     for channels, kind in ((1, "gray"), (3, "colour")):
         for megapixels in options.megapixels:
             clean, noisy = photo(channels, megapixels)
             known = methods(options.peers, channels).items()
             chosen = {name: method for name, (method, limit) in known if megapixels <= limit}
-            results = compare(chosen, clean, noisy)
-            ours, title = results["kdenoise"][0], f"{kind}, {len(clean)}×{len(clean)}"
-            share = multiply_adds(channels) * len(clean) ** 2 / ours / rate
-            print(f"{title}: kdenoise runs at {share:.0%} of the best rate\n")
-            table(
-                ["method", "ms", "against kdenoise", "PSNR"],
-                [
-                    [n, f"{1000 * s:,.0f}", f"{s / ours:.1f}×", f"{db:.2f}"]
-                    for n, (s, db) in results.items()
-                ],
-            )
+            title = f"{kind}, {len(clean)}×{len(clean)}"
+            show(title, results := compare(chosen, clean, from_unit(noisy, np.dtype(np.uint8))))
             if megapixels == options.megapixels[0]:
                 points[title] = results
+    clean = np.stack([photo(1, 0.25)[0]] * 8)
+    stack = kdenoise.add_noise(from_unit(clean, np.dtype(np.uint16)), "gaussian", SIGMA, seed=0)
+    known = methods(options.peers, 1).items()
+    chosen = {name: method for name, (method, _) in known if name.startswith(("kdenoise", "FFD"))}
+    show("16 bits, 8×512×512", compare(chosen, clean, stack))
     if options.plot:
         plot(points, options.plot)
 

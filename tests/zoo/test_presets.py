@@ -15,19 +15,31 @@ from kdenoise.runtime.opening import runner_for
 from kdenoise.runtime.tiling import measure_reach
 from kdenoise.zoo.presets import find
 
-# By name, or else by tag: a noise, and the least PSNR on a crop of scikit-image's astronaut.
+# A noise, and the least PSNR on a crop of scikit-image's astronaut: about 0.2 dB under the score.
 FLOORS = {
-    "gray": ("gaussian:25", 29),
-    "color": ("gaussian:25", 31),
-    "gaussian": ("gaussian:40", 26),
-    "poisson": ("poisson", 30),
-    "speckle": ("speckle:0.2", 22),
-    "impulse": ("impulse:0.3", 26),
-    "blur": ("blur:1.5", 28),
-    "n2bec.gaussian": ("gaussian:25", 30),
-    "n2bec.speckle": ("speckle:0.1", 26),
-    "n2bec.impulse": ("impulse:0.15", 32),
-    "n2bec.rain": ("rain", 30),
+    "fast_unet.color": ("gaussian:25", 31),
+    "fast_unet.gray": ("gaussian:25", 29),
+    "n2bec.gaussian": ("gaussian:25", 30.8),
+    "n2bec.impulse": ("impulse:0.15", 33.6),
+    "n2bec.rain": ("rain", 33.5),
+    "n2bec.speckle": ("speckle:0.1", 27.4),
+    "ae.gaussian": ("gaussian:40", 26.5),
+    "ae.impulse": ("impulse:0.3", 29.3),
+    "ae.poisson": ("poisson", 31.6),
+    "ae.speckle": ("speckle:0.2", 25.2),
+    "dual_ae.gaussian": ("gaussian:40", 26.6),
+    "dual_ae.impulse": ("impulse:0.3", 30.4),
+    "dual_ae.poisson": ("poisson", 31.9),
+    "dual_ae.speckle": ("speckle:0.2", 25.5),
+    "dual_sep_ae.gaussian": ("gaussian:40", 26.7),
+    "dual_sep_ae.blur": ("blur:1.5", 32.2),
+    "dual_sep_ae.impulse": ("impulse:0.3", 31.1),
+    "dual_sep_ae.poisson": ("poisson", 31.9),
+    "dual_sep_ae.speckle": ("speckle:0.2", 25.4),
+    "sep_ae.gaussian": ("gaussian:40", 26.3),
+    "sep_ae.impulse": ("impulse:0.3", 26.4),
+    "sep_ae.poisson": ("poisson", 30.7),
+    "sep_ae.speckle": ("speckle:0.2", 24.6),
 }
 
 
@@ -55,7 +67,7 @@ def test_keras_and_the_runner_give_the_stored_output(preset, model):
 
 
 def test_psnr_floor(preset, color):
-    noise, floor = FLOORS.get(preset.name) or FLOORS[preset.name.partition(".")[2]]
+    noise, floor = FLOORS[preset.name]
     clean = color if preset.channels == 3 else color[..., 1]
     degraded = {"noisy": rainy(clean)} if noise == "rain" else {"noise": noise}
     report = kdenoise.evaluate(preset.name, clean, **degraded)
@@ -71,7 +83,7 @@ def test_the_row_describes_the_network(preset, model):
 
 
 def test_the_row_is_complete_and_documented(preset):
-    page = (ROOT / "docs" / "presets.md").read_text("utf-8")
+    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("presets.md", "quality.md"))
     assert preset.command.startswith("kdenoise train")
     assert preset.scores
     for text in (
