@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -52,13 +54,26 @@ def solid(mask: np.ndarray) -> np.ndarray:
     return grown(~grown(~mask, 1), 1)
 
 
-def far_out(
-    plane: np.ndarray, bulk: tuple[np.ndarray, np.ndarray], limits: tuple[np.ndarray, np.ndarray]
-) -> np.ndarray:
-    """The values beyond the limits, with the slopes that lead up to them from the bulk."""
+def sorted_out(
+    plane: np.ndarray,
+    bulk: tuple[np.ndarray, np.ndarray],
+    limits: tuple[np.ndarray, np.ndarray],
+    ends: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Masks of the values beyond the limits: all that is to be hidden with them, those that are
+    stuck at one of the plane's `ends`, and the regions that are more than specks."""
 
     def outside(low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return (plane < low) | (plane > high)
 
-    slopes = outside(*((near * 0.75 + far * 0.25) for near, far in zip(bulk, limits, strict=True)))
-    return grown(outside(*limits), _FLANK) & slopes
+    far = grown(outside(*limits), _FLANK)  # with the slopes that lead up to them
+    far &= outside(*(near * 0.75 + limit * 0.25 for near, limit in zip(bulk, limits, strict=True)))
+    regions = solid(reduce(np.logical_or, np.moveaxis(far, -1, 0))[..., None])
+    # Those are fills, dead pixels or blown highlights, unless one alone is the top of a star.
+    stuck = np.zeros_like(far)
+    for end in ends:
+        marks = far & (plane == end)
+        alone = np.array([np.count_nonzero(channel) == 1 for channel in marks.T])
+        stuck |= marks & ~(regions & alone)
+    far |= regions  # in all channels, so that what is mirrored into them agrees
+    return far, stuck, regions

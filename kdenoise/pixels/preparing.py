@@ -48,22 +48,20 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
         yield _adaptive(Plane(seen, plane.result, missing), present, survey, ends, strengths)
         return
 
-    from kdenoise.pixels.filling import far_out, filled, solid
+    from kdenoise.pixels.filling import filled, sorted_out
 
-    missing = np.zeros(seen.shape, bool) if missing is None else missing
-    far = far_out(seen, (survey.low, survey.high), (low, high))
-    # The very lowest and highest values are fills, dead pixels or blown highlights, unless one
-    # alone is the top of a star.
-    stuck = missing.copy()
-    for marks in (far & (seen == end) for end in ends):
-        stuck |= marks & ~(solid(far) & (np.count_nonzero(marks, axis=(0, 1)) == 1))
-    # A region is hidden in all channels, so that what is mirrored into them agrees.
-    regions = solid(np.logical_or.reduce(far, axis=-1, keepdims=True))
-    hidden = far | regions | missing
-    for holes, changes in ((hidden, ~hidden), (stuck, regions & ~stuck)):
-        if changes.any():
-            shown = Plane(filled(seen, holes), plane.result, holes)
-            yield _adaptive(shown, changes, survey, extremes(shown.pixels), strengths)
+    def run(holes: np.ndarray, changes: np.ndarray) -> Cleaning:
+        shown = Plane(filled(seen, holes), plane.result, holes)
+        return _adaptive(shown, changes, survey, extremes(shown.pixels), strengths)
+
+    hidden, stuck, regions = sorted_out(seen, (survey.low, survey.high), (low, high), ends)
+    if missing is not None:
+        hidden |= missing
+        stuck |= missing
+    if not hidden.all():
+        yield run(hidden, ~hidden)
+    if (regions & ~stuck).any():
+        yield run(stuck, regions & ~stuck)
 
 
 def _missing(plane: Plane) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -60,13 +61,19 @@ def run_planes(
     """
     most = 1 if runner.fills_cores else free_cores()
 
-    def run(group: list[Item]) -> None:
-        jobs = [job for plane in group for job in jobs_for(plane)]
+    def run_jobs(jobs: list[Job]) -> bool:
         pieces = [piece for job in jobs for piece in _pieces(job, runner)]
         batches = _batches(pieces, lambda piece: (_sides(piece), piece.network), runner)
         share_out(lambda batch: _run(batch, runner), batches, most)
         for job in jobs:
             job.finish()
+        return bool(jobs)
+
+    def run(group: list[Item]) -> None:
+        # A plane's next job is made only when the last one has freed its memory.
+        pending = [iter(jobs_for(plane)) for plane in group]
+        while run_jobs([job for jobs in pending for job in islice(jobs, 1)]):
+            pass
 
     groups = _batches(planes, lambda plane: (shape_of(plane), None), runner)
     small = []

@@ -43,7 +43,7 @@ def denoise(  # type: ignore[misc]
         image: Integers or floats of any size, in RGB order; a stack; or a list of images.
             With the default model, floats may be on any scale. Alpha is left as it is.
             NaN, Inf, masked and fully transparent pixels are missing: they come back as they
-            were, and do not affect their neighbours.
+            were, and do not affect their neighbours. A Dask array gives a lazy Dask array.
         model: A preset's name, a `.keras` or `.tflite` file, or a Keras model. By default,
             `fast_unet.gray` or `fast_unet.color`, whichever suits the image.
         strength: The share of the noise to remove, from 0 to 1. 0.8 keeps some grain.
@@ -60,10 +60,13 @@ def denoise(  # type: ignore[misc]
     """
     if isinstance(image, str | os.PathLike):
         raise ValueError(f"denoise takes arrays, and denoise_files takes paths; got {image!r}")
+    settings = Settings(model, strength, color_strength, device)
+    if hasattr(image, "map_blocks") and hasattr(image, "rechunk"):
+        return _lazily(image, Layout.of(np.shape(image), channel_axis), settings)
     many = isinstance(image, list | tuple) and all(np.ndim(each) >= 2 for each in image)
     arrays = [_as_array(each) for each in (image if many else [image])]
     images = [(array, Layout.of(array.shape, channel_axis)) for array in arrays]
-    results = denoise_laid_out(images, Settings(model, strength, color_strength, device))
+    results = denoise_laid_out(images, settings)
     return results if many else results[0]
 
 
@@ -106,6 +109,18 @@ def denoise_laid_out(
         jobs = partial(cleanings, adaptive=runner.adaptive, strengths=(settings.strength, colour))
         run_planes(planes, lambda plane: plane.pixels.shape, jobs, runner)
     return [_with_mask_of(array, each) for (array, _), each in zip(images, results, strict=True)]
+
+
+def _lazily(array: Any, layout: Layout, settings: Settings) -> Any:
+    """For a Dask array. Each block is made to hold whole planes, and needs no other."""
+    check_numbers(array)
+    settings.check_model()
+    whole = array.rechunk({axis: -1 for axis, letter in enumerate(layout.axes) if letter in "YXS"})
+    return whole.map_blocks(_block, layout, settings, meta=np.empty((0,) * array.ndim, array.dtype))
+
+
+def _block(block: np.ndarray, layout: Layout, settings: Settings) -> np.ndarray:
+    return denoise_laid_out([(block, layout)], settings)[0]
 
 
 def _as_array(image: Any) -> np.ndarray:
