@@ -74,7 +74,7 @@ def default_suffix(path: Path) -> str | None:
 
 def obstacle(picture: Picture) -> str | None:
     if (picture.pixels.itemsize > 1 or picture.cicp) and pillow.metadata(picture):
-        return "metadata beside more than 8 bits or HDR"
+        return "metadata beside HDR or more than 8 bits (see --dtype)"
     return None
 
 
@@ -87,8 +87,9 @@ def write(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
 
     def encode(pixels: np.ndarray, quality: int, **metadata: Any) -> bytes:
         if bits == 8 and not picture.cicp:
-            settings = {"subsampling": chroma} if pixels.ndim == 3 else {}
+            settings: dict[str, Any] = {"subsampling": chroma} if pixels.ndim == 3 else {}
             settings |= {"quality": quality, "speed": _SPEED, "max_threads": free_cores()}
+            settings["advanced"] = {"alpha:lossless": "1"}
             return pillow.encoded(pixels, "AVIF", **settings, **metadata)
         primaries, transfer = picture.cicp or (1, 13)
         return bytes(

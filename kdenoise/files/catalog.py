@@ -30,6 +30,7 @@ class Format:
     cicp: bool = False
     whites: tuple[int, ...] | range = ()  # the levels of white below a dtype's maximum
     side: int = 2**31 - 1
+    memory: int = 1  # what its encoder needs, as a multiple of what JPEG's does
 
     def load(self) -> ModuleType:
         """Modules are imported when a file needs them, since some take long."""
@@ -55,8 +56,10 @@ FORMATS = (
     Format("JPEG", "jpeg", "jpg jpeg jpe jfif", rb"\xff\xd8\xff", alpha=False, side=65500),
     Format("PNG", "png", "png", rb"\x89PNG", dtypes=_DEEP, cicp=True),
     TIFF,
-    Format("WebP", "webp", "webp", rb"RIFF....WEBP", side=16383),
-    Format("AVIF", "avif", "avif", rb"....ftypavi", dtypes=_DEEP, cicp=True, whites=_VIDEO),
+    Format("WebP", "webp", "webp", rb"RIFF....WEBP", side=16383, memory=2),
+    Format(
+        "AVIF", "avif", "avif", rb"....ftypavi", dtypes=_DEEP, cicp=True, whites=_VIDEO, memory=3
+    ),
     Format(
         "HEIC",
         "heif",
@@ -68,7 +71,7 @@ FORMATS = (
         cicp=True,
         whites=_VIDEO,
     ),
-    Format("JPEG XL", "jxl", "jxl", rb"\xff\x0a|....JXL ", "pillow-jxl-plugin pylibjxl"),
+    Format("JPEG XL", "jxl", "jxl", rb"\xff\x0a|....JXL ", "pillow-jxl-plugin pylibjxl", memory=2),
     Format("BMP", "bmp", "bmp", rb"BM", alpha=False, icc=False),
     Format(
         "PNM", "pnm", "pnm ppm pgm pbm", dtypes=_DEEP, alpha=False, icc=False, whites=range(65535)

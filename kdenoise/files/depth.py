@@ -24,6 +24,8 @@ def with_dtype(picture: Picture, dtype: np.dtype) -> Picture:
             f"{dtype} would lose the no-data value; use .tif, and float32 if any dtype"
         )
     pixels = picture.in_true_values().pixels
+    if pixels.dtype.kind == "f" and np.isnan(pixels.min()):
+        raise ValueError(f"{dtype} cannot hold NaN, which marks missing pixels")
     if pixels.dtype.kind == "u":
         factor = white(dtype) / (picture.white or white(old))
     elif pixels.dtype.kind == "f" and fits_nominal(pixels):

@@ -56,7 +56,7 @@ def _picture(image: pillow_heif.HeifImage, bytes_per_pixel: float) -> Picture:
 def write(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
     first = pictures[0]
     chroma = first.native[0] if first.native else 420 if first.lossy_bytes else 444
-    primaries, transfer = first.cicp or (1, 13)
+    primaries, transfer = first.cicp or ((2, 2) if first.icc else (1, 13))  # 2 leaves it to ICC
     settings: dict[str, Any] = {
         "chroma": chroma,
         "tile_size": _TILE,
@@ -76,7 +76,9 @@ def write(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
         return buffer.getvalue()
 
     quality = request.quality or 80
-    if not request.quality and first.lossy_bytes:
+    if not request.quality and first.layout.alpha and np.ptp(first.pixels[..., -1]):
+        quality = 96  # the encoder has no setting for alpha alone
+    elif not request.quality and first.lossy_bytes:
         quality = fitting_level(
             first.limited(),
             first.lossy_bytes,

@@ -38,6 +38,7 @@ class Directories:
 
     def __init__(self, data: bytes | mmap.mmap) -> None:
         self.data = data
+        self._values: dict[tuple[int, int], bytes] = {}
         self.order = "<" if data[:2] == b"II" else ">"
         self.big = data[:4] in (b"II+\0", b"MM\0+")
         self.word = 8 if self.big else 4
@@ -83,7 +84,10 @@ class Directories:
         return self.number(entry.at, _SIZES[entry.type]) if entry else 0
 
     def tag(self, entry: Entry) -> Tag:
-        return Tag(entry.code, entry.type, self.data[entry.at : entry.at + entry.size])
+        place = entry.at, entry.size  # many pages may share one value
+        if place not in self._values:
+            self._values[place] = self.data[entry.at : entry.at + entry.size]
+        return Tag(entry.code, entry.type, self._values[place])
 
 
 def count(tag: Tag) -> int:

@@ -63,7 +63,7 @@ def read(path: Path, room: float) -> list[Picture]:
         for name, body in image.applist
         if not any(name == kind and body.startswith(start) for kind, start in false)
     ]
-    end = data.find(_END, scan) + 2 if _END in data[scan:] else len(data)
+    end = marker + len(_END) if (marker := data.find(_END, scan)) > 0 else len(data)
     index = next((body for name, body in segments if _is_index(name, body)), b"")
     index_to_end = end - data.rfind(index, 0, scan)
     if more := sorted(body for _, body in segments if body.startswith(_MORE_XMP)):

@@ -83,7 +83,7 @@ class Picture:
             hidden=None if self.hidden is None else turn(self.hidden, self.orientation, *where),
             orientation=1,
             exif=self.exif and exif.upright(self.exif, sideways),
-            xmp=self.xmp and xmp.upright(self.xmp),
+            xmp=xmp.upright(self.xmp) if self.xmp and self.orientation != 1 else self.xmp,
             dpi=self.dpi[::-1] if self.dpi and sideways else self.dpi,
         )
 

@@ -19,7 +19,7 @@ from kdenoise.files.colour import cmyk_to_rgb
 from kdenoise.files.ifd import Directories
 from kdenoise.files.limits import check_size, count_pixels
 from kdenoise.files.picture import Picture
-from kdenoise.files.tiff_stored import GDAL_NODATA, IPTC, XMP, Page, Stored
+from kdenoise.files.tiff_stored import DESCRIPTION, GDAL_NODATA, IPTC, XMP, Page, Stored
 from kdenoise.pixels.axes import Layout
 from kdenoise.pixels.ranges import white
 
@@ -58,7 +58,10 @@ def read(path: Path, room: float) -> list[Picture]:
             sizes = [count_pixels(part.size, pages[0].samplesperpixel) for pages, part in parts]
             check_size(sum(sizes), sum(part.nbytes for _, part in parts), room)
             pictures = [_picture(path, file, source, *part) for part in parts]
-            pictures[0] = replace(pictures[0], exif=exif.rebuilt(source))
+            # These descriptions say how this file is laid out, and hold for no other format.
+            laid_out = file.is_imagej or file.is_shaped or file.pages.first.is_ome
+            tags = exif.rebuilt(source, without=(DESCRIPTION,) if laid_out else ())
+            pictures[0] = replace(pictures[0], exif=tags)
     except tifffile.TiffFileError as error:
         raise ValueError(f"it is cut short or damaged: {error}") from None
     finally:

@@ -20,6 +20,8 @@ def corrected(tags: list[Tag], picture: Picture, target: Path) -> list[Tag]:
     stored = picture.native
     retyped = picture.pixels.dtype != stored.dtype
     false = _OF_THE_ENCODING if stored.converted else _OF_THE_DTYPE if retyped else ()
+    if retyped and picture.nodata is None:
+        false = (*false, GDAL_NODATA)
     kept = []
     for tag in tags:
         value = tag.value

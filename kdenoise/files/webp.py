@@ -41,8 +41,8 @@ def write(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
     if quality:
         file.write(_encoded(picture.pixels, quality, **metadata))
     else:  # here `quality` is the effort
-        file.write(_encoded(picture.pixels, 20, lossless=True, exact=True, method=1, **metadata))
+        file.write(_encoded(picture.pixels, 20, lossless=True, method=1, **metadata))
 
 
 def _encoded(pixels: np.ndarray, quality: int, **settings: object) -> bytes:
-    return pillow.encoded(pixels, "WEBP", quality=quality, **settings)
+    return pillow.encoded(pixels, "WEBP", quality=quality, exact=True, **settings)

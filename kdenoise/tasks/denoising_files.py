@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from kdenoise.files.atomic import refuse_existing, replacing
+from kdenoise.files.catalog import is_image, named_by
 from kdenoise.files.change import barely_changed
 from kdenoise.files.conversion import check_fit, loses_by_encoding
 from kdenoise.files.depth import DTYPES, with_dtype
@@ -21,7 +22,7 @@ from kdenoise.files.formats import read_as_stored, write_pictures
 from kdenoise.files.limits import NoRoom
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
-from kdenoise.pixels.ranges import cast, white
+from kdenoise.pixels.ranges import white
 from kdenoise.runtime.opening import Model
 from kdenoise.support.threads import free_cores, share_out
 from kdenoise.tasks.denoising import Settings, denoise_laid_out
@@ -175,12 +176,13 @@ class _Job:
     def run(self, source: Path, target: Path, room: float, comparison: Path | None) -> bool:
         """Denoise one file, and tell whether it had noise to speak of."""
         refuse_existing(target, self.overwrite)
-        widening = 1 if self.dtype is None else self.dtype.itemsize**2  # at most, with temporaries
-        before = read_as_stored(source, room / widening)
+        memory = named_by(target).memory if is_image(target) else 1
+        widening = 1 if self.dtype is None else self.dtype.itemsize
+        before = read_as_stored(source, room / widening / memory)
         check_fit(target, before, self.dtype)
-        if self.dtype == np.uint16:  # widened first, so that the result is rounded only once
-            before = [with_dtype(p, self.dtype) if p.pixels.itemsize == 1 else p for p in before]
-        after = _denoised(before, self.settings, unrounded=self.dtype == np.float32)
+        units = [_unit(each.pixels.dtype, self.dtype) for each in before]
+        before = [self._widened(each) for each in before]
+        after = _denoised(before, units, self.settings)
         pairs = [pair for pair in zip(before, after, strict=True) if pair[0].role == "image"]
         strength = max(self.settings.strength, self.settings.color_strength or 0)
         noisy = not strength or not all(barely_changed(*pair, strength) for pair in pairs)
@@ -199,45 +201,45 @@ class _Job:
             _save_comparison(*first, comparison)
         return noisy
 
-
-def _denoised(pictures: list[Picture], settings: Settings, unrounded: bool) -> list[Picture]:
-    images = [each for each in pictures if each.role != "mask"]
-    missing = [each.missing() for each in images]
-    # Every model takes floats from 0 to 1.
-    inputs = [_as_unit(each.pixels) if unrounded else each.pixels for each in images]
-    arrays = [
-        (pixels if mask is None else np.ma.MaskedArray(pixels, mask), each.layout)
-        for each, pixels, mask in zip(images, inputs, missing, strict=True)
-    ]
-    results = iter(zip(inputs, denoise_laid_out(arrays, settings), missing, strict=True))
-    return [each if each.role == "mask" else _result(each, *next(results)) for each in pictures]
+    def _widened(self, picture: Picture) -> Picture:
+        """A finer dtype is taken before denoising, so that the result is rounded only once."""
+        if self.dtype is None or (self.dtype.kind != "f" and picture.pixels.itemsize > 1):
+            return picture
+        return with_dtype(picture, self.dtype)
 
 
-def _as_unit(pixels: np.ndarray) -> np.ndarray:
-    exact = np.result_type(pixels.dtype, np.float32)
-    return pixels if pixels.dtype == exact else np.divide(pixels, white(pixels.dtype), dtype=exact)
+def _unit(stored: np.dtype, asked: np.dtype | None) -> float:
+    """What brings integers that have become floats to the scale of 0 to 1, which all models take.
+
+    It is a power of two, so that dividing and multiplying by it change no value.
+    """
+    return white(stored) + 1.0 if stored.kind in "ui" and asked == np.float32 else 1.0
 
 
-def _result(
-    picture: Picture, given: np.ndarray, denoised: np.ndarray, missing: np.ndarray | None
-) -> Picture:
-    pixels = np.ma.getdata(denoised)
-    if given is not picture.pixels:  # back to the file's units, and exactly so where nothing moved
-        same = pixels == given
-        pixels *= white(picture.pixels.dtype)
-        np.copyto(pixels, picture.pixels, where=same)
-    if missing is not None:
-        np.copyto(pixels, picture.pixels, where=missing)
-    if picture.nodata is not None:  # a real pixel must not come to read as missing
-        np.copyto(pixels, picture.pixels, where=picture.is_nodata(pixels))
-    return replace(picture, pixels=pixels, white=picture.white if given is picture.pixels else None)
+def _denoised(pictures: list[Picture], units: list[float], settings: Settings) -> list[Picture]:
+    numbers = [number for number, each in enumerate(pictures) if each.role != "mask"]
+    missing = {number: pictures[number].missing() for number in numbers}
+    arrays = []
+    for number, mask in missing.items():
+        pixels = pictures[number].pixels
+        if units[number] != 1:
+            pixels /= units[number]
+        masked = pixels if mask is None else np.ma.MaskedArray(pixels, mask)
+        arrays.append((masked, pictures[number].layout))
+    results = list(pictures)
+    for number, denoised in zip(numbers, denoise_laid_out(arrays, settings), strict=True):
+        picture, pixels = pictures[number], np.asarray(denoised)
+        for each in (picture.pixels, pixels) if units[number] != 1 else ():
+            each *= units[number]
+        if picture.nodata is not None:  # a real pixel must not come to read as missing
+            np.copyto(pixels, picture.pixels, where=picture.is_nodata(pixels))
+        results[number] = replace(picture, pixels=pixels)
+    return results
 
 
 def _save_comparison(before: Picture, after: Picture, path: Path) -> None:
     from kdenoise import plot
 
-    if after.pixels.dtype != before.pixels.dtype:
-        after = replace(after, pixels=cast(after.pixels.copy(), before.pixels.dtype))
     shown = (each.upright() for each in (before, after))
     noisy, denoised = (each.layout.stacks(each.pixels)[0] for each in shown)
     plot.save(plot.comparison(noisy, denoised), path)

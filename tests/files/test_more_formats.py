@@ -214,3 +214,22 @@ def test_files_that_are_cut_short_are_refused(noisy_gray, suffix):
 def test_a_lossy_file_without_noise_is_not_encoded_again():
     Image.linear_gradient("L").resize((64, 64)).save("a.webp", quality=95)
     assert Path(run("a.webp", "b.webp")).read_bytes() == Path("a.webp").read_bytes()
+
+
+@pytest.mark.parametrize(("suffix", "error"), [("avif", 0), ("jxl", 0), ("webp", 0), ("heic", 2)])
+def test_lossy_formats_keep_a_detailed_alpha(noisy_color, gray, suffix, error):
+    Image.fromarray(np.dstack([noisy_color, gray])[:64, :64]).save("a.png")
+    before = shown(run("a.png", f"b.{suffix}", quality=60, strength=0)).pixels[..., 3]
+    after = shown(run(f"b.{suffix}", f"c.{suffix}")).pixels[..., 3]
+    np.testing.assert_allclose(after, before.astype(int), atol=error)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "fits", "npy"])
+def test_nan_comes_back_and_fits_no_integer(suffix):
+    pixels = noise(32, 32).astype(np.float32)
+    pixels[:5] = np.nan
+    np.save("a.npy", pixels)
+    assert "cannot hold NaN" in failure("a.npy", f"b.{suffix}", dtype="uint16")
+    result = shown(run("a.npy", f"b.{suffix}")).pixels
+    np.testing.assert_array_equal(np.isnan(result), np.isnan(pixels))
+    assert np.nanstd(result) < 15

@@ -224,3 +224,8 @@ def test_each_of_many_samples_counts_towards_the_limit():
     data = Path("a.tif").read_bytes().replace(entry + b"\1\0", entry + struct.pack("<H", 60_000))
     Path("a.tif").write_bytes(data)
     assert "3,932 megapixels" in failure("a.tif", "b.tif")
+
+
+def test_ome_xml_goes_to_no_other_format():
+    tifffile.imwrite("a.tif", noise(32, 32), ome=True)
+    assert b"<OME" not in Path(run("a.tif", "b.png")).read_bytes()
