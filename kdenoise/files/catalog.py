@@ -35,7 +35,7 @@ class Format:
     def load(self) -> ModuleType:
         """Modules are imported when a file needs them, since some take long."""
         try:
-            return importlib.import_module(f"kdenoise.files.{self.module}")
+            return importlib.import_module(f"kdenoise.files.codecs.{self.module}")
         except ModuleNotFoundError as error:
             if self.packages is None:
                 raise

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kdenoise.files import colour, xmp
 from kdenoise.files.catalog import TIFF, Format, to_write
 from kdenoise.files.depth import with_dtype
+from kdenoise.files.metadata import colour, xmp
 from kdenoise.files.picture import Picture, photo_layout
 
 

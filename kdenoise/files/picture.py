@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kdenoise.files import exif, xmp
+from kdenoise.files.metadata import exif, xmp
 from kdenoise.pixels.axes import Layout
 from kdenoise.pixels.ranges import cast, white
 

@@ -170,7 +170,7 @@ def test_a_disk_that_fills_at_the_last_byte_leaves_the_original(noisy_gray, suff
 
 SLOW_CODEC = """
 import sys, threading, time
-import kdenoise.files.png, kdenoise.support.threads
+import kdenoise.files.codecs.png, kdenoise.support.threads
 from kdenoise.cli import main
 
 both = threading.Barrier(2)
@@ -178,7 +178,7 @@ def write(*_):
     if both.wait() == 0:
         print("encoding", flush=True)
     time.sleep(60)
-kdenoise.files.png.write, kdenoise.support.threads.cores = write, lambda: 2
+kdenoise.files.codecs.png.write, kdenoise.support.threads.cores = write, lambda: 2
 sys.exit(main(["denoise", "p"]))
 """
 

@@ -140,7 +140,7 @@ def test_a_raw_and_a_jpeg_of_one_name_do_not_collide(color, format, names):
 def test_a_missing_library_is_named_with_its_command(monkeypatch):
     save_dng("a.dng")
     monkeypatch.setitem(sys.modules, "rawpy", None)
-    monkeypatch.delitem(sys.modules, "kdenoise.files.raw", raising=False)
+    monkeypatch.delitem(sys.modules, "kdenoise.files.codecs.raw", raising=False)
     assert "pip install --upgrade rawpy" in failure("a.dng", "b.tif")
 
 

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import Base
 
-from kdenoise.files import exif, jpeg, xmp
+from kdenoise.files.codecs import jpeg
 from kdenoise.files.formats import read_pictures
-from kdenoise.files.ifd import Directories
+from kdenoise.files.metadata import exif, xmp
+from kdenoise.files.metadata.ifd import Directories
 
 IPTC = b"\x1c\x02\x74\0\x09No rights"
 PHOTOSHOP = b"Photoshop 3.0\0" + b"8BIM\4\4\0\0" + struct.pack(">I", len(IPTC)) + IPTC

@@ -83,7 +83,9 @@ def test_the_row_describes_the_network(preset, model):
 
 
 def test_the_row_is_complete_and_documented(preset):
-    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("presets.md", "quality.md"))
+    page = "".join(
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("presets.md", "quality.md")
+    )
     assert preset.command.startswith("kdenoise train")
     assert preset.scores
     for text in (

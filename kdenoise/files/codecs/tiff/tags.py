@@ -5,10 +5,16 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from kdenoise.files import ome
-from kdenoise.files.ifd import Tag
+from kdenoise.files.codecs.tiff.stored import (
+    COLOUR_MAP,
+    DESCRIPTION,
+    GDAL_METADATA,
+    GDAL_NODATA,
+    PROFILE,
+)
+from kdenoise.files.metadata import ome
+from kdenoise.files.metadata.ifd import Tag
 from kdenoise.files.picture import Picture
-from kdenoise.files.tiff_stored import COLOUR_MAP, DESCRIPTION, GDAL_METADATA, GDAL_NODATA, PROFILE
 
 _STATISTICS = re.compile(rb'<Item name="STATISTICS_[^<]*</Item>\s*')
 _OF_THE_DTYPE = (280, 281, 301, 340, 341)  # the range of the values, and their curve

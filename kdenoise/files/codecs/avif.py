@@ -14,8 +14,9 @@ import numpy as np
 from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 
-from kdenoise.files import colour, pillow, xmp
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.codecs import pillow
+from kdenoise.files.codecs.lossy import fitting_level
+from kdenoise.files.metadata import colour, xmp
 from kdenoise.files.picture import Picture, Request
 from kdenoise.support.threads import free_cores
 

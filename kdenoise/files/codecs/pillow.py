@@ -10,8 +10,8 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from PIL import Image, ImageFile
 
-from kdenoise.files import exif
 from kdenoise.files.limits import check_size
+from kdenoise.files.metadata import exif
 from kdenoise.files.picture import Picture, photo_layout
 
 Opened = TypeVar("Opened", bound=ImageFile.ImageFile)

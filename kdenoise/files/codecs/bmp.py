@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
-from kdenoise.files import pillow
+from kdenoise.files.codecs import pillow
 from kdenoise.files.picture import Picture, Request
 
 

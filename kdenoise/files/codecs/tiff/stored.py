@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kdenoise.files.ifd import Tag
+from kdenoise.files.metadata.ifd import Tag
 
 DESCRIPTION, XMP, IPTC, GDAL_METADATA, GDAL_NODATA = 270, 700, 33723, 42112, 42113
 COLOUR_MAP, PROFILE = 320, 34675

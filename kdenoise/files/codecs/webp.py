@@ -8,8 +8,8 @@ from typing import IO
 import numpy as np
 from PIL.WebPImagePlugin import WebPImageFile
 
-from kdenoise.files import pillow
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.codecs import pillow
+from kdenoise.files.codecs.lossy import fitting_level
 from kdenoise.files.picture import Picture, Request
 
 

@@ -12,10 +12,11 @@ from typing import IO, Any
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
-from kdenoise.files import exif, pillow, xmp
-from kdenoise.files.colour import cmyk_to_rgb
-from kdenoise.files.ifd import Directories
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.codecs import pillow
+from kdenoise.files.codecs.lossy import fitting_level
+from kdenoise.files.metadata import exif, xmp
+from kdenoise.files.metadata.colour import cmyk_to_rgb
+from kdenoise.files.metadata.ifd import Directories
 from kdenoise.files.picture import Picture, Request
 
 Segment = tuple[str, bytes]  # as in Pillow's `applist`

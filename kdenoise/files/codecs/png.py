@@ -13,8 +13,9 @@ import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from kdenoise.files import colour, pillow
+from kdenoise.files.codecs import pillow
 from kdenoise.files.limits import check_size
+from kdenoise.files.metadata import colour
 from kdenoise.files.picture import Picture, Request
 
 Chunk = tuple[bytes, bytes]

@@ -9,9 +9,10 @@ from typing import IO, Any
 import numpy as np
 import pillow_heif
 
-from kdenoise.files import colour, exif, pillow, xmp
+from kdenoise.files.codecs import pillow
+from kdenoise.files.codecs.lossy import fitting_level
 from kdenoise.files.limits import check_size
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.metadata import colour, exif, xmp
 from kdenoise.files.picture import Picture, Request, photo_layout, turn
 
 # pillow-heif cannot write the first two, and the others are set anew.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Collection, Sequence
 
-from kdenoise.files import ifd
-from kdenoise.files.ifd import Directories, Tag
+from kdenoise.files.metadata import ifd
+from kdenoise.files.metadata.ifd import Directories, Tag
 
 PREFIX = b"Exif\0\0"
 ORIENTATION, PHOTO, GPS, MAKER_NOTE = 274, 34665, 34853, 37500

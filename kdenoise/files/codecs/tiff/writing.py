@@ -12,12 +12,19 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from kdenoise.files import exif, ifd
-from kdenoise.files.ifd import Directories, Tag
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.codecs.lossy import fitting_level
+from kdenoise.files.codecs.tiff.stored import (
+    COLOUR_MAP,
+    DESCRIPTION,
+    GDAL_NODATA,
+    IPTC,
+    PROFILE,
+    XMP,
+)
+from kdenoise.files.codecs.tiff.tags import corrected
+from kdenoise.files.metadata import exif, ifd
+from kdenoise.files.metadata.ifd import Directories, Tag
 from kdenoise.files.picture import Picture, Request
-from kdenoise.files.tiff_stored import COLOUR_MAP, DESCRIPTION, GDAL_NODATA, IPTC, PROFILE, XMP
-from kdenoise.files.tiff_tags import corrected
 from kdenoise.support.threads import free_cores, stop_if_cancelled
 
 _POINTERS = (exif.PHOTO, exif.GPS)

@@ -14,9 +14,10 @@ import rawpy
 from PIL.ExifTags import Base
 from PIL.JpegImagePlugin import JpegImageFile
 
-from kdenoise.files import exif, ifd, pillow
-from kdenoise.files.ifd import Directories, Tag
+from kdenoise.files.codecs import pillow
 from kdenoise.files.limits import check_size
+from kdenoise.files.metadata import exif, ifd
+from kdenoise.files.metadata.ifd import Directories, Tag
 from kdenoise.files.picture import Picture, photo_layout
 
 # These describe the sensor's data or the camera's JPEG, and not the developed picture.

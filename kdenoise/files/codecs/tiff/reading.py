@@ -14,12 +14,12 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
-from kdenoise.files import exif, ifd, ome
-from kdenoise.files.colour import cmyk_to_rgb
-from kdenoise.files.ifd import Directories
+from kdenoise.files.codecs.tiff.stored import DESCRIPTION, GDAL_NODATA, IPTC, XMP, Page, Stored
 from kdenoise.files.limits import check_size, count_pixels
+from kdenoise.files.metadata import exif, ifd, ome
+from kdenoise.files.metadata.colour import cmyk_to_rgb
+from kdenoise.files.metadata.ifd import Directories
 from kdenoise.files.picture import Picture
-from kdenoise.files.tiff_stored import DESCRIPTION, GDAL_NODATA, IPTC, XMP, Page, Stored
 from kdenoise.pixels.axes import Layout
 from kdenoise.pixels.ranges import white
 

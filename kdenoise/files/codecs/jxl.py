@@ -14,9 +14,10 @@ import numpy as np
 import pillow_jxl
 import pylibjxl
 
-from kdenoise.files import colour, exif, pillow, xmp
+from kdenoise.files.codecs import pillow
+from kdenoise.files.codecs.lossy import fitting_level
 from kdenoise.files.limits import check_size
-from kdenoise.files.lossy import fitting_level
+from kdenoise.files.metadata import colour, exif, xmp
 from kdenoise.files.picture import Picture, Request, photo_layout
 from kdenoise.pixels.ranges import white
 from kdenoise.support.threads import free_cores

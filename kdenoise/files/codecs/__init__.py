@@ -1,0 +1,1 @@
+"""A module for each file format, as `files.catalog` describes, and what some of them share."""
