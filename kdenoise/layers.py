@@ -3,6 +3,7 @@
 Saved files name these objects and their configs, so both must stay as they are.
 """
 
+import kdenoise.pixels.tensor_metrics  # noqa: F401  (registers `psnr` and `ssim`)
 from kdenoise.architectures.custom_layers import Crop, DepthToSpace, Pad, ZeroSumConv2D
 from kdenoise.objectives.muon import FlatThenLinear, Muon
 from kdenoise.objectives.n2bec import N2BeC

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +30,7 @@ KINDS: dict[str, tuple[Callable[[np.ndarray, float, Generator], np.ndarray], flo
     "microscope": (sensor.microscope, 5),
     "mixed": (world.any_noise, 75),
 }
+_IN_GRAY_LEVELS = ("gaussian", "camera", "phone", "film", "mixed")  # their level is σ, out of 255
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,16 @@ class Noise:
             )
         return cls(kind, ends[0], ends[-1], clip)
 
+    def warn_if_faint(self, dtype: np.dtype) -> None:
+        """A σ under one gray level was probably meant on the scale of 0 to 1."""
+        deep = dtype.kind != "f" and dtype.itemsize > 1
+        if self.kind in _IN_GRAY_LEVELS and 0 < self.high < 1 and not deep:
+            warnings.warn(
+                f"the level of {self.kind} noise is σ on a scale of 0 to 255, so {self.high:g} "
+                f"adds next to nothing; for {self.high:g} of white, pass {255 * self.high:g}",
+                stacklevel=3,
+            )
+
     def __call__(self, image: np.ndarray, rng: Generator) -> np.ndarray:
         """Degrade one float32 image of shape (height, width, channels)."""
         noisy = KINDS[self.kind][0](image, rng.uniform(self.low, self.high), rng)
@@ -67,14 +81,14 @@ class Noise:
 
 
 def add_noise(
-    image: np.ndarray,
+    image: Any,
     kind: str = "gaussian",
     level: Level = None,
     *,
     seed: int | Generator | None = None,
     clip: bool = True,
     channel_axis: ChannelAxis = "auto",
-) -> np.ndarray:
+) -> Any:
     """Return a noisy copy of an image, with the same shape and dtype. Alpha is left alone.
 
     Args:
@@ -101,14 +115,45 @@ def add_noise(
 
     For camera, phone, film and microscope noise, the seed also draws the device.
 
+    Inside the `map` of a `tf.data` set, it takes and returns a tensor, and each element gets
+    noise of its own. There the level and the seed may be tensors too.
+
     >>> noisy = add_noise(np.full((64, 64), 128, np.uint8), "gaussian", 25, seed=0)
     >>> round(float(noisy.std()))
     25
     """
-    image = np.asarray(image)
+    tf = sys.modules.get("tensorflow")  # only a program that has imported it can have its tensors
+    if tf is not None and tf.is_symbolic_tensor(image):
+        return _add_in_graph(tf, image, kind, level, seed, clip, channel_axis)
+    image, noise = np.asarray(image), Noise.of(kind, level, clip)
+    noise.warn_if_faint(image.dtype)
+    return _add(image, noise, np.random.default_rng(seed), channel_axis)
+
+
+def _add_in_graph(
+    tf: Any, image: Any, kind: str, level: Any, seed: Any, clip: bool, channel_axis: ChannelAxis
+) -> Any:
+    given = {"level": level, "seed": seed}
+    tensors = {name: value for name, value in given.items() if tf.is_tensor(value)}
+    # Bad arguments are reported now, and not from inside the pipeline.
+    noise = Noise.of(kind, None if "level" in tensors else level, clip)
+    noise.warn_if_faint(np.dtype(image.dtype.as_numpy_dtype))
+    # One generator for all elements: a new one for each would give them all the same noise.
+    shared = np.random.default_rng(None if "seed" in tensors else seed)
+
+    def add(pixels: np.ndarray, *values: np.ndarray) -> np.ndarray:
+        known: dict[str, Any] = dict(zip(tensors, values, strict=True))
+        own = Noise.of(kind, known["level"], clip) if "level" in known else noise
+        rng = np.random.default_rng(known["seed"].tolist()) if "seed" in known else shared
+        return _add(pixels, own, rng, channel_axis)
+
+    noisy = tf.numpy_function(add, [image, *tensors.values()], image.dtype)
+    return tf.ensure_shape(noisy, image.shape)
+
+
+def _add(image: np.ndarray, noise: Noise, rng: Generator, channel_axis: ChannelAxis) -> np.ndarray:
     check_pixels(image)
     check_nominal(image)
-    noise, rng = Noise.of(kind, level, clip), np.random.default_rng(seed)
     noisy = image.copy()
     for stack in Layout.of(image.shape, channel_axis).stacks(noisy):
         for plane in planes(stack):
