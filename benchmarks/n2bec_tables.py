@@ -23,11 +23,10 @@ import kdenoise
 from kdenoise.datasets.sources import read_stacks
 from kdenoise.models.fast_copies import for_training
 from kdenoise.noise.kinds import Noise
-from kdenoise.objectives.devices import has_bfloat16
 from kdenoise.objectives.n2bec import STAGES, VARIANTS
 from kdenoise.objectives.supervised import Supervised
 from kdenoise.runtime.opening import runner_for
-from kdenoise.training import checkpoint
+from kdenoise.training import checkpoint, devices
 
 GAUSSIAN = "gaussian:0-50"
 IN_STAGES = [(), STAGES[:1], STAGES[1:2], STAGES[2:], STAGES[:2], STAGES]
@@ -99,7 +98,7 @@ def run(noise, seed, noise_weight, noise_stages, recursive_stages, length):
     total = options.steps + round(options.steps * recursive_stages * length / 1000)
     trainer = kdenoise.N2BeC(
         unet(seed),
-        for_training(kdenoise.build_noise_extractor(), has_bfloat16()),
+        for_training(kdenoise.build_noise_extractor(), devices.choose().bfloat16),
         total,
         split=(50, 950, length),
         recursive_stages=recursive_stages,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -94,28 +94,55 @@ class ImageSet:
             partners=self.partners,
         )
 
+    def subset(self, indices: list[int]) -> ImageSet:
+        if len(indices) == len(self.stacks):
+            return self
+        return ImageSet(
+            [self.stacks[index] for index in indices],
+            patch_size=self.patch_size,
+            channels=self.channels,
+            adaptive=self.adaptive,
+        )
+
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def patch(self, number: int, seed: int, rng: Generator, margin: int = 0) -> np.ndarray:
-        """A random patch from the plane that comes `number`th in the order that `seed` gives.
-
-        `margin` adds that much of its surroundings on each side, mirrored at the image's
-        edge. A partner's patch follows on the channel axis, in the same pixel range.
-        """
+    def plane(self, number: int, seed: int) -> tuple[int, tuple[int, ...]]:
+        """The stack and the plane in it that come `number`th in the order that `seed` gives."""
         slot = _order(len(self), seed, number // len(self))[number % len(self)]
         which = int(np.searchsorted(self._starts, slot, side="right")) - 1
-        *planes, height, width, _ = self.stacks[which].pixels.shape
-        plane = np.unravel_index((slot - self._starts[which]) // self._visits[which], planes)
+        position = (slot - self._starts[which]) // self._visits[which]
+        return which, tuple(
+            map(int, np.unravel_index(position, self.stacks[which].pixels.shape[:-3]))
+        )
+
+    def in_model_range(self, which: int, pixels: np.ndarray) -> np.ndarray:
+        """Part of a plane as the network takes it, in the pixel range of stack `which`."""
+        return with_channels(self.ranges[which].to_model(pixels), self.channels)
+
+    def cut(
+        self, which: int, plane: np.ndarray, corner: Sequence[int], margin: int = 0
+    ) -> np.ndarray:
+        """The patch of `plane` at this top left corner, in the pixel range of stack `which`.
+
+        `margin` adds that much of its surroundings on each side, mirrored at the image's edge.
+        """
         window, mirrored = [], []
-        for side in (height, width):
-            start = int(rng.integers(side - self.patch_size + 1)) - margin
-            stop = start + self.patch_size + 2 * margin
+        for start, side in zip(corner, plane.shape[:2], strict=True):
+            start, stop = start - margin, start + self.patch_size + margin
             window.append(slice(max(start, 0), stop))
             mirrored.append((max(-start, 0), max(stop - side, 0)))
-        parts = []
-        for stacks in filter(None, (self.stacks, self.partners)):
-            values = self.ranges[which].to_model(stacks[which].pixels[(*plane, *window)])
-            parts.append(with_channels(values, self.channels))
-        patch = np.concatenate(parts, axis=-1)
+        patch = self.in_model_range(which, plane[(*window,)])
         return np.pad(patch, [*mirrored, (0, 0)], mode="reflect") if np.any(mirrored) else patch
+
+    def corner(self, which: int, rng: Generator) -> list[int]:
+        sides = self.stacks[which].pixels.shape[-3:-1]
+        return [int(rng.integers(side - self.patch_size + 1)) for side in sides]
+
+    def patch(self, number: int, seed: int, rng: Generator, margin: int = 0) -> np.ndarray:
+        """A random patch of that plane. A partner's follows on the channel axis."""
+        which, index = self.plane(number, seed)
+        corner = self.corner(which, rng)
+        both = filter(None, (self.stacks, self.partners))
+        parts = [self.cut(which, stacks[which].pixels[index], corner, margin) for stacks in both]
+        return np.concatenate(parts, axis=-1)

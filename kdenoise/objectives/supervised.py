@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
 import keras
 from keras import ops
 
 from kdenoise.architectures.custom_layers import Tensor
+from kdenoise.architectures.description import image_shape
+from kdenoise.datasets.patches import Patches, supervised_dataset
+from kdenoise.objectives.objective import Decisions, Inputs, Objective, Scorer, Settings
+from kdenoise.objectives.scoring import psnr_scorer
 from kdenoise.objectives.trainer import Trainer
 
 
@@ -28,16 +36,20 @@ def interior_log_mse(clean: Tensor, denoised: Tensor) -> Tensor:
     return 0.75 * log_mse(clean[inner], denoised[inner]) + 0.25 * log_mse(clean, denoised)
 
 
+def logit_cross_entropy(clean: Tensor, logits: Tensor) -> Tensor:
+    return keras.losses.binary_crossentropy(clean, logits, from_logits=True)
+
+
 class Supervised(Trainer):
-    """Trains a denoiser with the compiled loss, on noisy and clean side by side in one tensor."""
+    """Trains a denoiser with the compiled loss, on its input and its target side by side."""
 
     def __init__(self, denoiser: keras.Model) -> None:
         super().__init__()
-        self.denoiser = denoiser
+        self.denoiser, self.channels = denoiser, image_shape(denoiser)[2]
         self.built = True
 
     def call(self, batch: Tensor, training: bool = False) -> Tensor:
-        return self.denoiser(ops.split(batch, 2, axis=-1)[0], training=training)
+        return self.denoiser(batch[..., : self.channels], training=training)
 
     def compute_loss(
         self,
@@ -47,4 +59,50 @@ class Supervised(Trainer):
         sample_weight: None = None,
         training: bool = True,
     ) -> Tensor:
-        return super().compute_loss(x, ops.split(x, 2, axis=-1)[1], y_pred, training=training)
+        return super().compute_loss(x, x[..., self.channels :], y_pred, training=training)
+
+
+@dataclass(frozen=True)
+class SupervisedObjective(Objective):
+    """Clean images, with their noisy partners or with a synthetic noise."""
+
+    loss: Callable[[Tensor, Tensor], Tensor] = log_mse
+    augment: bool = True  # turn and flip the patches
+    gray_share: float = 0  # of colour samples with "mixed" noise
+    on_logits: bool = False  # the loss takes what goes into the last layer, a sigmoid
+
+    refuses: ClassVar[Mapping[str, str]] = {"blur": "that is a setting of n2bec"}
+
+    def dataset(self, inputs: Inputs, settings: Settings) -> Patches:
+        if inputs.clean is None:
+            raise ValueError(
+                "this network needs clean images (--clean); n2bec and noise2noise do without"
+            )
+        if inputs.noisy is not None and inputs.validation is not None:
+            raise ValueError(
+                "validation images get the training noise, and pairs have none to give; "
+                "leave out --validation, and score the result with `kdenoise evaluate`"
+            )
+        return supervised_dataset(
+            inputs.clean,
+            settings.noise if inputs.noisy is None else None,
+            noisy=inputs.noisy,
+            clip=settings.clip and not str(settings.noise).startswith("mixed"),  # it clips itself
+            augment=self.augment,
+            gray_share=self.gray_share,
+            adaptive=inputs.adaptive,
+            **inputs.patches(settings),
+        )
+
+    def trainer(
+        self, denoiser: keras.Model, settings: Settings, total_steps: int, decisions: Decisions
+    ) -> tuple[Trainer, Any]:
+        if self.on_logits:  # so that a saturated pixel has a gradient on every backend
+            denoiser = keras.Model(denoiser.input, denoiser.get_layer("denoised").input)
+        return Supervised(denoiser), self.loss
+
+    def scorer(self, data: Patches, inputs: Inputs, settings: Settings) -> Scorer:
+        if inputs.validation is None:
+            return psnr_scorer(data, "psnr")
+        inputs = replace(inputs, clean=inputs.validation, channels=data.channels)
+        return psnr_scorer(self.dataset(inputs, replace(settings, seed=0)), "val_psnr")

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-import csv
-import math
 import os
 import sys
 import time
+import warnings
 import zlib
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
-from tqdm import tqdm
 
+from kdenoise.architectures.description import image_shape, is_adaptive
 from kdenoise.datasets.patches import Patches
 from kdenoise.datasets.sources import Source
-from kdenoise.files.atomic import refuse_existing, replacing
 from kdenoise.models.fast_copies import for_training
 from kdenoise.models.loading import as_denoiser
-from kdenoise.objectives import devices
+from kdenoise.objectives.objective import Decisions, Inputs, Settings
+from kdenoise.objectives.replicas import on_every_replica, replicas
+from kdenoise.objectives.trainer import Trainer
 from kdenoise.pixels.axes import round_up
-from kdenoise.training import checkpoint, recipes
+from kdenoise.training import budget, checkpoint, devices, networks, recipes
 from kdenoise.training.checkpoint import Progress
-from kdenoise.training.validation import validator
-
-_DEFAULT_MINUTES = 10
-_ROUNDS, _ROUND_STEPS = 20, (50, 500)  # a checkpoint and a line of history follow each round
+from kdenoise.training.outputs import Outputs, claim
+from kdenoise.training.rounds import fit_in_rounds
 
 
 def train(
@@ -52,26 +48,29 @@ def train(
     blur: str | None = None,
     clip: bool = True,
     seed: int = 0,
+    device: str = "auto",
     overwrite: bool = False,
     verbose: bool = True,
 ) -> keras.Model:
     """Train a denoiser and return it. With `output`, the same call resumes a run that was cut off.
 
     Args:
-        architecture: "n2bec", "fast_unet", "simple_unet", or one of the four autoencoders.
+        architecture: A network to train on clean images: "fast_unet", "simple_unet", or one of
+            the four autoencoders. Or a method that needs none: "noise2noise" or "n2bec".
         clean: A folder, a file, an array, or a list of them. For N2BeC, any clean images.
-        noisy: For N2BeC, the images to learn the noise of. Otherwise, the partners of `clean`.
+        noisy: The partners of `clean`. For Noise2Noise, stacks or repeated exposures; for N2BeC,
+            any images with the noise to learn.
         output: The `.keras` file to write. The checkpoint and the history lie beside it.
         noise: What to add to clean images that have no partners, such as "gaussian:0-50".
         epochs: The budget, in passes over the data.
         steps: The budget, in batches.
         minutes: The budget, in time; ten if there is no other and the recipe has none.
-        recipe: "default", "paper" for the paper's own settings, or "small" for N2BeC from
-            scratch with a narrow network, as its presets were made.
-        start: A preset, a `.keras` file or "scratch". By default `fast_unet` and N2BeC start
-            from the default preset, and the others from scratch.
-        validation: Clean images to report PSNR on, with the training noise. By default, and
-            for pairs, fixed patches of the training images serve.
+        recipe: "default"; "paper" for the paper's own settings; "large" for the largest
+            `fast_unet`; or "small" for N2BeC with a narrow network, as its presets were made.
+        start: A preset, a `.keras` file or "scratch". The default recipes of `fast_unet`,
+            Noise2Noise and N2BeC start from the default preset, and all others from scratch.
+        validation: Clean images to report PSNR on, with the training noise. By default, fixed
+            patches of the training images serve. For N2BeC, a (noisy, clean) pair of sources.
         channels: 1 or 3. By default, what most of the images have.
         patch_size: In place of the recipe's.
         batch_size: In place of the recipe's; over all replicas together.
@@ -79,20 +78,21 @@ def train(
         blur: N2BeC's blur: "gaussian", or "median" for rain.
         clip: Keep synthetic noise between black and white.
         seed: The same seed and steps repeat a run.
-        overwrite: Replace an existing output, or the checkpoint of a different run.
-        verbose: Show progress on stderr.
+        device: "auto" for the GPUs if there are any, "cpu" or "gpu".
+        overwrite: Start anew, and replace the output, its checkpoint and its history.
+        verbose: Show the devices, what was decided from the data, and progress, on stderr.
 
     >>> faces = np.random.rand(4, 64, 64)
     >>> train("ae", clean=faces, noise="gaussian:40", steps=2, verbose=False).name
     'ae'
     """
     began = time.monotonic()
-    budget = _check_budget({"epochs": epochs, "steps": steps, "minutes": minutes})
-    if noise is not None and noisy is not None and architecture != "n2bec":
-        raise ValueError("give either a noise to add or the noisy images, and not both")
-    plan = recipes.choose(
+    chosen = recipes.choose(
         architecture,
         recipe,
+        clean=clean,
+        noisy=noisy,
+        validation=validation,
         noise=noise,
         start=start and os.fspath(start),
         patch_size=patch_size,
@@ -102,137 +102,124 @@ def train(
         clip=clip,
         seed=seed,
     )
-    budget = budget or ({"epochs": plan.epochs} if plan.epochs else {"minutes": _DEFAULT_MINUTES})
-    path = None if output is None else _check_output(Path(output), overwrite)
+    length = budget.check({"epochs": epochs, "steps": steps, "minutes": minutes}, chosen.epochs)
+    placement = devices.choose(device)
+    if placement.warning:
+        warnings.warn(placement.warning, stacklevel=2)
+    inputs = Inputs(clean, noisy, validation, channels or chosen.network.channels)
+    names = {"architecture": architecture, "recipe": recipe}
 
-    with devices.scope():
-        plan = replace(plan, batch_size=round_up(plan.batch_size, devices.replicas()))
-        keras.utils.set_random_seed(seed)
-        named = recipes.starting_model(plan)
-        data = recipes.dataset(plan, clean, noisy, channels, named)
-        model = named or recipes.network(plan, data.channels)
-        score = validator(plan, data, validation, model)
-        mixed = devices.has_bfloat16() and not plan.paper
-
-        def fresh_trainer(total_steps: int) -> keras.Model:
-            keras.utils.set_random_seed(seed)
-            return recipes.trainer(plan, for_training(model, mixed), data, total_steps)
-
-        settings = asdict(plan) | budget | {"data": _fingerprint(data)}
-        arrays, progress = _resume(path, settings, overwrite)
-        if progress is None:
-            progress = Progress(settings, _total_steps(budget, data, fresh_trainer, began))
-        if len(set(devices.on_every_replica(progress.step))) > 1:
-            raise ValueError("the workers' checkpoints differ; copy one of them to all workers")
-        trainer = fresh_trainer(progress.total_steps)
-        if arrays:
-            checkpoint.restore(trainer, arrays)
-        if verbose:
-            resumed = f", from step {progress.step}" if progress.step else ""
-            print(f"Training for {progress.total_steps} steps{resumed}", file=sys.stderr)
-        _fit(trainer, data, progress, path, model, score, verbose)
-
-    model = as_denoiser(model)
-    if path:
-        with replacing(path) as draft:
-            model.save(draft)
+    with claim(output, overwrite, placement.machine) as outputs:
+        with placement.scope():
+            model = _Run(chosen, names, length, began, placement, outputs, verbose).train(inputs)
+        model = as_denoiser(model)
+        if outputs:
+            outputs.save_model(model)
     return model
 
 
-def _check_budget(options: dict[str, Any]) -> dict[str, Any]:
-    budget = {unit: amount for unit, amount in options.items() if amount is not None}
-    if len(budget) > 1 or not all(0 < amount < math.inf for amount in budget.values()):
-        raise ValueError(f"give one positive budget: epochs, steps or minutes; got {budget}")
-    return budget
+@dataclass
+class _Run:
+    recipe: recipes.Recipe
+    names: dict[str, str]
+    length: dict[str, float]
+    began: float
+    placement: devices.Placement
+    outputs: Outputs | None
+    verbose: bool
 
+    def train(self, inputs: Inputs) -> keras.Model:
+        objective, network = self.recipe.objective, self.recipe.network
+        settings = self.recipe.settings
+        settings = replace(settings, batch_size=round_up(settings.batch_size, replicas()))
+        keras.utils.set_random_seed(settings.seed)
+        named = network.named(settings)
+        if named is None:
+            inputs = replace(inputs, adaptive=network.adaptive)
+        else:
+            inputs = replace(inputs, channels=image_shape(named)[2], adaptive=is_adaptive(named))
+        data = objective.dataset(inputs, settings)
+        model = named or network.unnamed(settings, data)
+        score = objective.scorer(data, inputs, settings)
 
-def _check_output(path: Path, overwrite: bool) -> Path:
-    if path.suffix != ".keras" or path.is_dir():
-        raise ValueError(f"the output must be a .keras file; got {path}")
-    refuse_existing(path, overwrite)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+        identity = self._identity(settings, data, named)
+        arrays, progress = self.outputs.resume(identity) if self.outputs else ([], None)
+        decisions = objective.decide(model, data, settings)
+        before = time.monotonic()
+        start_scores, pause = score(model), time.monotonic() - before
+        if progress is None:
+            total = self._total_steps(model, data, settings, decisions, pause)
+            replaces = self.outputs.replaces if self.outputs else None
+            progress = Progress(identity, total, replaces=replaces)
+        elif "images" not in progress.settings:
+            self._say("This checkpoint knows only its images' sizes; --overwrite starts anew")
+        # A resumed run keeps what it began with, whatever preset is installed by now.
+        progress.settings, progress.decisions = identity, decisions | progress.decisions
+        progress.start_scores = start_scores | progress.start_scores
+        if len(set(on_every_replica(progress.step))) > 1:
+            raise ValueError("the workers' checkpoints differ; copy one of them to all workers")
 
-
-def _fingerprint(data: Patches) -> int:
-    return zlib.crc32(repr([stack.pixels.shape for stack in data.images.stacks]).encode())
-
-
-def _resume(
-    path: Path | None, settings: dict[str, Any], overwrite: bool
-) -> tuple[list[np.ndarray], Progress | None]:
-    saved = path and path.with_suffix(".checkpoint.npz")
-    if not saved or not saved.exists():
-        return [], None
-    arrays, progress = checkpoint.read(saved)
-    finished = progress.step == progress.total_steps
-    changed = [name for name, value in progress.settings.items() if settings.get(name) != value]
-    if changed and not (overwrite or finished):
-        raise ValueError(
-            f"{saved} is of an unfinished run with other settings ({', '.join(changed)}); "
-            "repeat that command to resume it, or pass --overwrite"
+        if arrays:
+            model = networks.as_in_checkpoint(model, arrays)
+        settings = replace(settings, **progress.overrides)
+        trainer = self._trainer(model, settings, progress.total_steps, progress.decisions)
+        if arrays:
+            checkpoint.restore(trainer, arrays)
+        precision = "bfloat16" if self._mixed else "float32"
+        resumed = f", from step {progress.step}" if progress.step else ""
+        self._say(
+            *objective.explain(data, progress.decisions),
+            f"Training for {progress.total_steps} steps{resumed}, "
+            f"on {self.placement.description}, in {precision}",
         )
-    return ([], None) if changed or (finished and overwrite) else (arrays, progress)
+        fit_in_rounds(trainer, data, progress, model, score, self.outputs, self.verbose)
+        self._say(*objective.verdict(data, progress.start_scores, score(model)))
+        return model
 
+    def _identity(
+        self, settings: Settings, data: Patches, named: keras.Model | None
+    ) -> dict[str, Any]:
+        """All that a checkpoint must agree with, to be of this run."""
+        sizes = repr([stack.pixels.shape for stack in data.images.stacks])
+        contents = {
+            "channels": data.channels,
+            "image sizes": zlib.crc32(sizes.encode()),
+            "images": checkpoint.checksum(stack.pixels for stack in data.sampler.stacks()),
+        }
+        # A preset may be replaced by an upgrade, and that must not strand an unfinished run.
+        if named and Path(settings.start).is_file():
+            contents["starting weights"] = checkpoint.checksum(named.get_weights())
+        return self.names | asdict(settings) | self.length | contents
 
-def _total_steps(
-    budget: dict[str, Any], data: Patches, make: Callable[[int], keras.Model], began: float
-) -> int:
-    if "minutes" not in budget:
-        return int(budget.get("steps") or budget["epochs"] * len(data))
-    times: list[float] = []
-    clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda batch, logs: times.append(time.monotonic())
-    )
-    started = time.monotonic()
-    make(1000).fit(data.window(0, 16), verbose=0, callbacks=[clock])
-    # The real run must be compiled too, and pays a little for each checkpoint.
-    left = 60 * budget["minutes"] - (times[-1] - began) - (times[0] - started)
-    steps = max(1, int(0.93 * left / float(np.mean(np.diff(times[4:])))))
-    return min(devices.on_every_replica(steps))
+    @property
+    def _mixed(self) -> bool:
+        return self.recipe.mixed_precision and self.placement.bfloat16
 
+    def _trainer(
+        self, model: keras.Model, settings: Settings, total_steps: int, decisions: Decisions
+    ) -> Trainer:
+        """A compiled trainer of a copy of the model."""
+        keras.utils.set_random_seed(settings.seed)
+        copy = for_training(model, self._mixed)
+        trainer, loss = self.recipe.objective.trainer(copy, settings, total_steps, decisions)
+        optimizer = self.recipe.optimizer(settings, total_steps)
+        trainer.compile(optimizer, loss, jit_compile=self.placement.jit_compile)
+        trainer.optimizer.build(trainer.trainable_variables)
+        return trainer
 
-def _fit(
-    trainer: keras.Model,
-    data: Patches,
-    progress: Progress,
-    path: Path | None,
-    model: keras.Model,
-    score: Callable[[], dict[str, float]],
-    verbose: bool,
-) -> None:
-    """Train to the end of the budget, keeping `model` at the weights of the last good round."""
-    total = progress.total_steps
-    length = int(np.clip(total // _ROUNDS, *_ROUND_STEPS))
-    model.set_weights(trainer.denoiser.get_weights())
-    refresh = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
-    with tqdm(total=total, initial=progress.step, disable=not verbose, mininterval=refresh) as bar:
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
-        while progress.step < total:
-            batches = data.window(progress.step, min(length, total - progress.step))
-            history = trainer.fit(batches, verbose=0, callbacks=[tick]).history
-            logs = {name: float(np.mean(values)) for name, values in history.items()}
-            arrays = checkpoint.state(trainer)
-            if not (math.isfinite(logs["loss"]) and all(np.isfinite(a).all() for a in arrays)):
-                kept = (
-                    f"The checkpoint of step {progress.step} is kept. "
-                    if path and progress.step
-                    else ""
-                )
-                raise FloatingPointError(f"the loss became NaN. {kept}Try a lower learning rate")
-            progress.step += len(batches)
-            model.set_weights(trainer.denoiser.get_weights())
-            logs |= score()
-            progress.history.append({"step": progress.step, **logs})
-            shown = {name: value for name, value in logs.items() if not name.startswith("L_")}
-            bar.set_postfix(shown, refresh=False)
-            if path:
-                checkpoint.save(path.with_suffix(".checkpoint.npz"), arrays, progress)
-                _write_history(path.with_suffix(".history.csv"), progress.history)
+    def _total_steps(
+        self,
+        model: keras.Model,
+        data: Patches,
+        settings: Settings,
+        decisions: Decisions,
+        pause: float,
+    ) -> int:
+        if "minutes" not in self.length:
+            return int(self.length.get("steps") or self.length["epochs"] * len(data))
+        trial = self._trainer(model, settings, budget.TRIAL_TOTAL, decisions)
+        return budget.steps_until(self.began + 60 * self.length["minutes"], trial, data, pause)
 
-
-def _write_history(path: Path, rows: list[dict[str, float]]) -> None:
-    with replacing(path) as draft, draft.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
-        writer.writeheader()
-        writer.writerows(rows)
+    def _say(self, *lines: str) -> None:
+        for line in lines if self.verbose else ():
+            print(line, file=sys.stderr)

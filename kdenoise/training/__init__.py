@@ -1,1 +1,1 @@
-"""The parts of a resumable run: recipes, checkpoints and validation."""
+"""The parts of a resumable run: recipes, devices, the budget, rounds, and its files."""

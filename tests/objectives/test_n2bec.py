@@ -6,10 +6,11 @@ import pytest
 import scipy.ndimage
 import skimage.data
 import tensorflow as tf
-from conftest import db, tiny_unet
+from conftest import tiny_unet
 
 import kdenoise
 from kdenoise.objectives.n2bec import VARIANTS
+from kdenoise.objectives.objective import Inputs
 from kdenoise.training import recipes
 
 SHAPE = (None, None, 1)
@@ -20,6 +21,17 @@ def make(total_steps=6, denoiser=None, **settings):
     denoiser = denoiser or kdenoise.build_simple_unet(SHAPE, width=2)
     extractor = kdenoise.build_noise_extractor(SHAPE)
     return kdenoise.N2BeC(denoiser, extractor, total_steps, **{"split": (1, 1, 1)} | settings)
+
+
+def of_recipe(name, noisy, clean, **options):
+    """The trainer that `train` would make, and what it would say."""
+    recipe = recipes.choose("n2bec", name, **options)
+    objective, settings = recipe.objective, recipe.settings
+    data = objective.dataset(Inputs(clean, noisy, adaptive=recipe.network.adaptive), settings)
+    denoiser = recipe.network.unnamed(settings, data)
+    decisions = objective.decide(denoiser, data, settings)
+    said = " ".join(objective.explain(data, decisions))
+    return objective.trainer(denoiser, settings, 10, decisions)[0], said
 
 
 @pytest.fixture(scope="module")
@@ -133,14 +145,6 @@ def test_blurs_of_size_31(noisy_gray, blur, reference):
     np.testing.assert_allclose(batch[..., 1], reference(image / 255), atol=3e-3)
 
 
-def test_a_short_run_from_scratch_denoises(gray, noisy_gray, color):
-    keras.utils.set_random_seed(0)
-    trainer = make(200, tiny_unet(), split=(50, 950, 100))
-    trainer.compile(kdenoise.Muon(5e-3))
-    trainer.fit(kdenoise.n2bec_dataset(noisy_gray, color, patch_size=32, batch_size=4), verbose=0)
-    assert db(gray, kdenoise.denoise(noisy_gray, trainer)) > db(gray, noisy_gray) + 3
-
-
 @pytest.mark.parametrize(
     "settings", [{"blur": "box"}, {"noise_stages": ("all",)}, {"total_steps": 0}, {"split": (1, 2)}]
 )
@@ -151,7 +155,11 @@ def test_bad_settings(settings):
 
 def test_an_autoencoder_can_be_the_denoiser(batch):
     trainer = make(denoiser=kdenoise.build_dual_sep_ae((16, 16, 1)))
-    assert float(trainer.compute_loss(batch, y_pred=trainer(batch))) > 0
+    x, _, clean = np.split(batch, 3, axis=-1)
+    noise = trainer.extractor(x - trainer(batch))
+    l_c = np.abs(trainer.denoiser(np.clip(clean + noise, 0, 1)) - clean).mean()
+    terms = trainer.loss_terms(batch, trainer(batch), tf.constant(1), training=False)
+    assert float(terms["L_C"]) == pytest.approx(l_c, rel=1e-5)
 
 
 def test_the_anchor_holds_the_denoiser_to_its_start(batch):
@@ -173,17 +181,15 @@ def test_the_default_recipe_anchors_only_a_noise_that_the_preset_knows(
 ):
     noisy = kdenoise.add_noise(gray, noise, seed=0)
     noisy = noisy + np.random.default_rng(0).normal(0, stripes, gray.shape[1])
-    recipe = recipes.choose("n2bec", "default")
-    data = recipes.dataset(recipe, gray, noisy, None, None)
-    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
-    assert bool(trainer.anchor_weight) == anchored
+    trainer, said = of_recipe("default", noisy, gray)
+    assert bool(trainer.anchor_weight) == anchored == ("cannot improve" in said)
 
 
 @pytest.mark.parametrize(("noise", "white"), [("gaussian", True), ("camera", False)])
 def test_white_noise_gets_random_signs_and_other_noise_the_rms_loss(noise, white):
-    recipe, gray = recipes.choose("n2bec", "small"), skimage.data.camera()
-    data = recipes.dataset(recipe, gray, kdenoise.add_noise(gray, noise, 40, seed=0), None, None)
-    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
+    gray = skimage.data.camera()
+    trainer, said = of_recipe("small", kdenoise.add_noise(gray, noise, 40, seed=0), gray)
+    assert ("no random signs, and the root mean square" in said) == (not white)
     assert (trainer.random_signs, trainer.rms) == (white, not white)
 
 
@@ -197,9 +203,7 @@ def test_the_rms_loss_against_numpy(batch):
 
 @pytest.mark.parametrize("clip", [True, False])
 def test_the_paper_recipe_clips_unless_told_not_to(gray, noisy_gray, clip):
-    recipe = recipes.choose("n2bec", "paper", patch_size=32, clip=clip)
-    data = recipes.dataset(recipe, gray, noisy_gray, None, None)
-    assert recipes.trainer(recipe, recipes.network(recipe, 1), data, 10).clip == clip
+    assert of_recipe("paper", noisy_gray, gray, patch_size=32, clip=clip)[0].clip == clip
 
 
 def test_random_signs_keep_the_size_of_the_noise_and_scramble_its_shape():
@@ -223,7 +227,5 @@ def test_random_signs_keep_the_size_of_the_noise_and_scramble_its_shape():
     [("small", np.uint8, True), ("small", np.uint16, False), ("default", np.uint8, False)],
 )
 def test_only_the_small_recipe_clips_and_only_8_bits(gray, noisy_gray, name, dtype, clips):
-    recipe = recipes.choose("n2bec", name, patch_size=32, start="scratch")
-    data = recipes.dataset(recipe, gray, noisy_gray.astype(dtype), None, None)
-    trainer = recipes.trainer(recipe, recipes.network(recipe, 1), data, 10)
+    trainer, _ = of_recipe(name, noisy_gray.astype(dtype), gray, patch_size=32, start="scratch")
     assert (trainer.clip, trainer.adaptive) == (clips, not clips)

@@ -15,7 +15,8 @@ import kdenoise
 
 def start(kind, output, **environment):
     command = [sys.executable, ROOT / "tests" / "training" / "replicas.py", kind, output.name]
-    environment |= {"PYTHONPATH": str(ROOT)}
+    # oneDNN would hide the garbage that TensorFlow's own kernels give for an empty batch.
+    environment |= {"PYTHONPATH": str(ROOT), "TF_ENABLE_ONEDNN_OPTS": "0"}
     return subprocess.Popen(
         command, cwd=output.parent, env=os.environ | environment, stderr=subprocess.PIPE, text=True
     )
@@ -52,7 +53,16 @@ def test_two_devices(runs):
     assert_same_training(runs / "mirrored.npz", runs, 2)
 
 
+def test_plain_fit_survives_a_replica_without_an_image(runs):
+    assert 1e-5 < np.load(runs / "mirrored.npz")["largest change"] < 0.2
+
+
+def test_n2bec_compiles_with_xla_as_on_one_gpu(runs):
+    assert np.load(runs / "mirrored.npz")["steps under XLA"] == 2
+
+
 def test_jax_without_tensorflow(runs):
+    assert abs(np.load(runs / "jax.npz")["val_psnr error"]) < 1e-3
     assert_same_training(runs / "jax.npz", runs, 1)
     images = np.random.default_rng(0).random((5, 16, 16, 1))
     on_tensorflow = kdenoise.load(runs / "jax.npz.keras")(images)

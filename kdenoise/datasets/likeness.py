@@ -1,0 +1,112 @@
+"""Whether two noisy planes show the same scene, how it moved, and where it did not change.
+
+The measure is the misfit: their difference's coarse power over its fine power, as a multiple of
+what white noise gives. Noise is mostly fine and a change is mostly coarse, at any level of noise.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+FLOW_STEP = 4  # pixels between the stored vectors of a flow
+_WHITE = 0.026  # white noise's coarse power over its fine power
+_SURELY_STILL = 1.25  # a misfit under which no motion is looked for
+_WORTH_MOVING = 0.7  # a flow must leave less of the difference than this, or it follows the noise
+_TOLERATED = 5  # times the noise's own misfit; noise alone hardly ever reaches it
+_TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pixels go too
+_BEYOND_CHANCE = 7  # standard errors
+_COPIED = 0.02  # a difference with less of a plane's fine power than this holds none of its noise
+_BLOCK = 64
+
+# Planes are related if they reach one of these correlations within its misfit. A faint picture
+# correlates little, and grainy noise has a large misfit.
+_RELATED = ((0.15, 2.5), (0.6, 25), (0.85, np.inf))
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How two planes compare."""
+
+    related: bool
+    copies: bool
+    noise: float  # half the variance of their difference
+    limit: float  # the misfit up to which a pixel shows the same thing in both
+    flows: tuple[np.ndarray, np.ndarray] | None  # there and back, if the scene moves
+
+    def agreement(self, patch: np.ndarray, partner: np.ndarray) -> np.ndarray:
+        """True at the pixels where two aligned patches differ only by noise."""
+        coarse, fine = _powers(_gray(partner - patch))
+        return _blur(coarse, 3) <= self.limit * _blur(fine, 3)
+
+
+def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
+    """Two float32 planes of one shape, (height, width, channels), in one pixel range."""
+    a, b = _gray(one), _gray(other)
+    coarse, fine = _powers(b - a)
+    flows, aligned = None, other
+    if coarse.sum() > _SURELY_STILL * fine.sum() and min(a.shape) >= 32:
+        there = _flow(a, b)
+        # The nearest pixels keep the noise as fine as it was.
+        places = sources(there, (0, 0), a.shape)
+        moved = cv2.remap(other, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+        moved = moved.reshape(other.shape)
+        powers = _powers(_gray(moved) - a)
+        if powers[0].sum() < _WORTH_MOVING * coarse.sum():
+            flows, aligned, (coarse, fine) = (there, _flow(b, a)), moved, powers
+
+    copies = bool(fine.sum() <= _COPIED * _powers(a)[1].sum())
+    misfit, correlation = coarse.sum() / (fine.sum() + 1e-20), _correlation(a, b)
+    related = not copies and any(correlation > c and misfit < m for c, m in _RELATED)
+    # The blocks that fit best show the misfit of the noise itself.
+    grid = [max(1, side // _BLOCK) for side in a.shape[::-1]]
+    blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
+    usual = max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
+    limit = usual * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
+    return Likeness(related, copies, float(np.mean(np.square(aligned - one))) / 2, limit, flows)
+
+
+def sources(flow: np.ndarray, corner: tuple[int, ...], sides: tuple[int, ...]) -> np.ndarray:
+    """For each pixel of a window in one plane, the (x, y) where the other plane shows it."""
+    rows, columns = np.indices(sides, np.float32)
+    places = np.dstack([columns + corner[1], rows + corner[0]])
+    stored = (places + 0.5) / FLOW_STEP - 0.5
+    shifts = cv2.remap(flow, stored, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return places + shifts
+
+
+def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), sigma)
+
+
+def _gray(image: np.ndarray) -> np.ndarray:
+    return image[..., 0] if image.shape[-1] == 1 else cv2.transform(image, np.full((1, 3), 1 / 3))
+
+
+def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coarse and the fine power at each pixel, which are alike for white noise."""
+    return np.square(_blur(difference, 2)) / _WHITE, np.square(difference - _blur(difference, 1))
+
+
+def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    soft = [_blur(image, 1) for image in (one, other)]
+    low, high = np.quantile(soft[0][::2, ::2], (0.001, 0.999))
+    levels = [
+        np.clip((x - low) * (255 / (high - low + 1e-9)), 0, 255).astype(np.uint8) for x in soft
+    ]
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*levels, None)  # type: ignore[call-overload]
+    return cv2.resize(flow, None, fx=1 / FLOW_STEP, fy=1 / FLOW_STEP, interpolation=cv2.INTER_AREA)
+
+
+def _correlation(one: np.ndarray, other: np.ndarray) -> float:
+    """The best correlation of two planes' contrast as they shrink, which averages noise away."""
+    best = 0.0
+    while min(one.shape) >= 16:
+        one, other = cv2.pyrDown(one), cv2.pyrDown(other)
+        a, b = ((image - _blur(image, 2)).astype(float) for image in (one, other))
+        shared = np.sum(a * b)
+        if shared > _BEYOND_CHANCE * np.linalg.norm(a * b):
+            best = max(best, float(shared / np.linalg.norm(a) / np.linalg.norm(b)))
+    return best
