@@ -103,10 +103,14 @@ def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 def _correlation(one: np.ndarray, other: np.ndarray) -> float:
     """The best correlation of two planes' contrast as they shrink, which averages noise away."""
     best = 0.0
-    while min(one.shape) >= 16:
+    for halvings in range(1, min(one.shape).bit_length() - 3):  # down to 8 pixels
         one, other = cv2.pyrDown(one), cv2.pyrDown(other)
         a, b = ((image - _blur(image, 2)).astype(float) for image in (one, other))
         shared = np.sum(a * b)
-        if shared > _BEYOND_CHANCE * np.linalg.norm(a * b):
-            best = max(best, float(shared / np.linalg.norm(a) / np.linalg.norm(b)))
+        correlation = float(shared / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-20))
+        # A small plane, or one with few spots, has too little in it to pass the test of chance.
+        # But fine details do not coincide by chance.
+        plain = halvings <= 2 and a.size >= 256 and correlation > 0.5
+        if plain or shared > _BEYOND_CHANCE * np.linalg.norm(a * b):
+            best = max(best, correlation)
     return best

@@ -78,6 +78,11 @@ def test_a_faint_scene_under_strong_or_grainy_noise_is_taken(noise):
     assert dataset(exposures(skimage.data.moon(), noise, 3)).sampler.partners[0][1].index == 2
 
 
+def test_small_planes_with_one_spot_are_taken():
+    spot = np.uint8(40 + 150 * np.exp(-(np.hypot(*np.mgrid[-16:16, -16:16]) ** 2) / 8))
+    assert len(dataset(exposures(spot, "gaussian:10"), patch_size=16).images.stacks) == 4
+
+
 def test_a_folder_is_split_into_its_scenes(gray, color):
     Path("shots").mkdir()
     shots = [*exposures(gray, count=3), color[..., 0].T, *exposures(color[..., 1], "camera", 2)]
