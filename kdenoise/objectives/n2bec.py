@@ -21,6 +21,7 @@ from kdenoise.objectives.n2bec_departures import Departures, l1
 from kdenoise.objectives.n2bec_monitors import stage_aware
 from kdenoise.objectives.replicas import on_tensorflow, replicas
 from kdenoise.objectives.trainer import Trainer
+from kdenoise.pixels.axes import round_up
 from kdenoise.pixels.metrics import psnr
 from kdenoise.pixels.ranges import PixelRange
 
@@ -319,6 +320,7 @@ class N2BeC(Trainer):
         data = n2bec_inputs.for_training(x, y, batch_size, form, seed=step)
         if isinstance(data, Patches):  # a second call goes on to new patches
             data = self.prepare(data).window(step, steps_per_epoch or data.steps or share)
+            data.batch_size = round_up(data.batch_size, form.replicas)  # so that none is empty
         else:
             data = feeding.from_stream(data)
             kwargs |= {"steps_per_epoch": steps_per_epoch or share, "shuffle": False}

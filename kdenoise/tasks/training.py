@@ -82,6 +82,7 @@ def train(
         overwrite: Start anew, and replace the output, its checkpoint and its history.
         verbose: Show the devices, what was decided from the data, and progress, on stderr.
 
+    >>> import numpy as np
     >>> faces = np.random.rand(4, 64, 64)
     >>> train("ae", clean=faces, noise="gaussian:40", steps=2, verbose=False).name
     'ae'
