@@ -15,7 +15,7 @@ def guard_empty_batches(model: keras.Model) -> keras.Model:
     """Make the model's separable convolutions safe to train on several replicas."""
     if keras.backend.backend() == "tensorflow":
         for layer in model.layers:
-            if isinstance(layer, keras.layers.SeparableConv2D):
+            if type(layer) is keras.layers.SeparableConv2D:
                 _guard(layer)
     return model
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import keras
 
 import kdenoise.layers  # noqa: F401  (registers all that a file may hold)
+from kdenoise.architectures.empty_batches import guard_empty_batches
 from kdenoise.models.builders import BUILDERS, builder_of, with_side
 from kdenoise.support.forks import refuse_if_forked
 from kdenoise.zoo.presets import Preset, find
@@ -31,7 +32,7 @@ def load(model: str | os.PathLike[str]) -> keras.Model:
         preset = BUILDERS[source.network](shape, weights=source.path(), **source.arguments)
         preset.name = source.model_name
         return preset
-    return as_denoiser(_open(source))
+    return guard_empty_batches(as_denoiser(_open(source)))
 
 
 def _open(path: Path) -> keras.Model:

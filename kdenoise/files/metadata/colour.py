@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 
-import imagecodecs
 import numpy as np
 
 from kdenoise.pixels.ranges import from_unit, to_unit
@@ -38,6 +37,8 @@ def profile_for(code: tuple[int, int], rgb: bool) -> bytes | None:
 
 
 def profile(primaries: Sequence[float], gamma: float | None, rgb: bool) -> bytes:
+    import imagecodecs  # late, so that plain JPEGs can be read without it
+
     curve = None
     if gamma is None:
         x = np.linspace(0, 1, 1024)
@@ -65,6 +66,8 @@ def profile_name(icc: bytes) -> str:
 def cmyk_to_rgb(inks: np.ndarray, icc: bytes | None) -> np.ndarray:
     """sRGB from (..., 4) inks, through the file's profile where it has one."""
     if icc:
+        import imagecodecs
+
         rows = np.ascontiguousarray(inks).reshape(-1, *inks.shape[-2:])
         srgb = imagecodecs.cms_profile("srgb")
         rgb = imagecodecs.cms_transform(rows, icc, srgb, colorspace="cmyk", outcolorspace="rgb")
