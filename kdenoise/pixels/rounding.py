@@ -8,6 +8,7 @@ from kdenoise.pixels.ranges import cast
 from kdenoise.pixels.survey import Survey
 
 _FEW = 16  # counts; above it, plain rounding moves a region's mean by 3 % at most
+_FEW_IN_COLOUR = 4  # for 8 bits, where most dark images in colour are night photos
 _DARK = 64  # an 8-bit image with brighter parts is a picture, and its shadows are not counts
 _HIGHEST_OFFSET = 50_000  # beyond it, float32 is too coarse for fractions of a count
 # Steps of the R2 sequence, which spreads thresholds evenly over any small region.
@@ -19,7 +20,8 @@ def low_counts(dtype: np.dtype, survey: Survey) -> np.ndarray | None:
     if dtype.kind == "f":
         return None
     if dtype.itemsize == 1:
-        return np.full(len(survey.high), _FEW) if (survey.high < _DARK).all() else None
+        level = np.full(len(survey.high), _FEW if len(survey.high) == 1 else _FEW_IN_COLOUR)
+        return level if (survey.high < _DARK).all() else None
     # A detector's offset lies near the lowest values. Few counts above it mean little noise.
     few = (survey.noise < _FEW**0.5) & (survey.low < _HIGHEST_OFFSET)
     level = np.where(few, survey.low + 2 * survey.noise, 0) + _FEW

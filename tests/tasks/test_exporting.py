@@ -5,6 +5,7 @@ import pytest
 from conftest import foreign_unet, python, tiny_unet
 
 import kdenoise
+from kdenoise.runtime.opening import runner_for
 
 CHECK = """
 import sys
@@ -41,7 +42,7 @@ def test_each_format_runs_alone_at_odd_sizes():
         loaded, rng = kdenoise.load(f"{name}.keras"), np.random.default_rng(0)
         shapes = [(*sides, loaded.input_shape[-1]) for sides in ((1, 37, 51), (3, 1, 2))]
         images = [rng.random(shape, dtype=np.float32) for shape in shapes]
-        np.savez(name, *([image, kdenoise.denoise(image, loaded)] for image in images))
+        np.savez(name, *([image, runner_for(loaded).network(image)] for image in images))
     python("-c", CHECK, *models)
 
 
