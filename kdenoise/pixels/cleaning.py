@@ -69,7 +69,11 @@ class Cleaning:
 
 @dataclass
 class CarefulCleaning(Cleaning):
-    """A run that gathers the whole change before it stores any, to judge it or to undo a root."""
+    """A run that gathers the whole change before it stores any, to judge it by its surroundings.
+
+    It restrains the change to a quiet plane, and undoes a root. If it has to do neither, the plane
+    is a dim measurement, and it keeps each region's mean.
+    """
 
     made_up: np.ndarray | None = None  # which values of `seen` are stand-ins
 
@@ -82,7 +86,7 @@ class CarefulCleaning(Cleaning):
     def finish(self) -> None:
         from kdenoise.pixels import restraint
 
-        curves, impulses = [], _impulses(self.seen) if self.needs_float else None
+        curves, impulses = [], impulses_in(self.seen) if self.needs_float else None
         if self.needs_float:
             blocks = in_range(sample_blocks(self.seen, 8), self.range)
             ends = self.range.to_model(extremes(self.seen)[None])[0]
@@ -99,6 +103,8 @@ class CarefulCleaning(Cleaning):
                 change = kept if impulses is None else np.where(impulses[source], change, kept)
             if self.range.root:
                 change = restraint.squared(image, change)
+            elif not curves:
+                change = restraint.without_bias(change)
             Cleaning.write(self, change[inner], target)
 
         corners = product(*(range(0, side, _SQUARE) for side in self.shape[:2]))
@@ -114,7 +120,7 @@ def part(mask: np.ndarray | None, window: Any) -> np.ndarray | None:
     return None if mask is None else mask[window]
 
 
-def _impulses(seen: np.ndarray) -> np.ndarray | None:
+def impulses_in(seen: np.ndarray) -> np.ndarray | None:
     """The black and the white values, if specks of both are too many to be part of the picture."""
     from kdenoise.pixels.filling import solid
 

@@ -7,10 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range, part
+from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, impulses_in, in_range, part
 from kdenoise.pixels.ranges import PixelRange, extremes
+from kdenoise.pixels.recognising import (
+    black_of_linear_light,
+    has_8_bits,
+    is_dim_measurement,
+    is_drawing,
+    is_mosaic,
+)
 from kdenoise.pixels.rounding import low_counts
-from kdenoise.pixels.survey import Survey, black_of_linear_light, has_8_bits, sample_blocks
+from kdenoise.pixels.survey import Survey, sample_blocks
 
 _QUIET = 70  # the ratio of contrast to noise above which a network's own errors matter
 
@@ -42,7 +49,15 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
     if not adaptive:
         yield Cleaning(seen, plane.result, PixelRange.of(seen, adaptive=False), strengths, present)
         return
-    survey, ends = Survey.of(sample_blocks(seen)), extremes(seen)
+    blocks = sample_blocks(seen)
+    if is_drawing(blocks) and impulses_in(seen) is None:
+        return
+    if is_mosaic(blocks):
+        for site in (np.s_[row::2, column::2] for row in (0, 1) for column in (0, 1)):
+            apart = Plane(plane.pixels[site], plane.result[site], part(plane.missing, site))
+            yield from cleanings(apart, adaptive, strengths) if apart.pixels.size else ()
+        return
+    survey, ends = Survey.of(blocks), extremes(seen)
     low, high = survey.limits()
     if seen.dtype.itemsize == 1 or ((low <= ends[0]) & (ends[1] <= high)).all():
         yield _adaptive(Plane(seen, plane.result, missing), present, survey, ends, strengths)
@@ -81,10 +96,12 @@ def _adaptive(
 ) -> Cleaning:
     seen = shown.pixels
     pixel_range = PixelRange.around(survey.low, survey.high, ends)
-    rest = strengths, changes, low_counts(seen.dtype, survey)
+    blocks, few = sample_blocks(seen), low_counts(seen.dtype, survey)
+    rest = strengths, changes, few
     # With 8 bits, rounding hides a network's errors, and there is no room for linear light.
-    if seen.dtype.itemsize == 1 or has_8_bits(blocks := sample_blocks(seen), ends):
-        return Cleaning(seen, shown.result, pixel_range, *rest)
+    if seen.dtype.itemsize == 1 or has_8_bits(blocks, ends):
+        dim = is_dim_measurement(blocks)
+        return (CarefulCleaning if dim else Cleaning)(seen, shown.result, pixel_range, *rest)
     with np.errstate(all="ignore"):
         black = black_of_linear_light(blocks, ends[0])
         noise = survey.noise / pixel_range.scale
@@ -93,6 +110,6 @@ def _adaptive(
             noise = Survey.of(in_range(blocks, pixel_range)).noise
     contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
     quiet = not contrast <= _QUIET * np.fmin.reduce(noise)
-    if quiet or pixel_range.root:
+    if quiet or pixel_range.root or is_dim_measurement(blocks):
         return CarefulCleaning(seen, shown.result, pixel_range, *rest, quiet, shown.missing)
     return Cleaning(seen, shown.result, pixel_range, *rest)

@@ -20,7 +20,8 @@ _BINS = 12  # of brightness, on which the noise may depend
 _SPREAD = 1.5  # how much stronger the noise may be at one value than shot noise would explain
 _NEAR = 4  # the radius of "nearby", in pixels
 _WIDE = 7  # the radius over which a variance is taken
-REACH = max(_OWN_ERROR) + _WIDE
+_REGION = 12  # the σ of the regions whose mean is kept
+REACH = max(max(_OWN_ERROR) + _WIDE, 3 * _REGION)
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,9 @@ def restrained(
     # Where the change is most of the contrast and as rough as white noise, that is what it is,
     # however calm the rest of the plane may be.
     usual, bend = typical(change), np.array([1, -2, 1], np.float32) / 6**0.5
-    rough = typical(same(cv2.sepFilter2D(image, -1, bend, bend)))
-    white = ramp(usual / contrast(_NEAR), 0.04, 0.1) * ramp(rough / usual, 0.5, 0.8)
+    near = contrast(_NEAR)
+    rough = np.minimum(typical(same(cv2.sepFilter2D(image, -1, bend, bend))), near / 4)
+    white = ramp(usual / near, 0.04, 0.1) * ramp(rough / usual, 0.5, 0.8)
     if made_up is not None:
         white *= ~grown(made_up, _NEAR)
     noise = np.square(np.maximum(sigma, 1.5 * np.minimum(usual, rough) * white))
@@ -108,3 +110,10 @@ def squared(root: np.ndarray, change: np.ndarray) -> np.ndarray:
     power = np.square(change)
     variance = cv2.blur(power, (2 * _WIDE + 1,) * 2).reshape(power.shape)
     return 2 * root * change + power + variance
+
+
+def without_bias(change: np.ndarray) -> np.ndarray:
+    """The change without its local mean, so that each region keeps the light that it had."""
+    size = (6 * _REGION + 1,) * 2
+    mean = cv2.GaussianBlur(change, size, _REGION, borderType=cv2.BORDER_REFLECT)
+    return change - mean.reshape(change.shape)

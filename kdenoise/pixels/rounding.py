@@ -41,6 +41,7 @@ def rounded(
             for start, side, step in zip(corner, values.shape, _STEPS, strict=False)
         )
         pattern = down[:, None, None] + across[:, None]
-        pattern -= np.floor(pattern) + np.float32(0.5)
-        values += np.float32(0.99) * pattern * (values < low_counts)  # whole numbers stay
+        whole = np.floor(values)
+        whole += values - whole > pattern - np.floor(pattern)
+        np.copyto(values, whole, where=values < low_counts)
     return cast(values, dtype)

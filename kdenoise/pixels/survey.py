@@ -11,8 +11,6 @@ _BLOCKS = 1024
 _TAIL = 0.005  # the share of the sample on each side that is not part of the bulk
 _ROOM_SPANS, _ROOM_SIGMAS = 2, 60  # how far beyond the bulk a value must lie to be far out
 _GAP_SPANS, _GAP_SIGMAS = 8, 200  # how wide an empty stretch of values must be to end the bulk
-# The growth of the noise's variance, and the photons in the bright parts, that mark linear light.
-_LINEAR_GROWTH, _LINEAR_PHOTONS = 12, 40
 
 
 @dataclass(frozen=True)
@@ -52,42 +50,14 @@ def sample_blocks(plane: np.ndarray, side: int = 4) -> np.ndarray:
     return np.moveaxis(blocks, -1, 0).astype(np.float64, order="C")
 
 
-def has_8_bits(blocks: np.ndarray, ends: np.ndarray) -> bool:
-    """Whether a plane with these extremes holds an 8-bit picture, in whatever dtype and units."""
-    levels = np.unique(blocks)
-    with np.errstate(over="ignore"):
-        span = float(ends.max()) - float(ends.min())
-        return 32 < len(levels) <= 256 and bool(span < 256 * np.diff(levels).min())
-
-
-def _roughness(blocks: np.ndarray) -> np.ndarray:
+def roughness_of(blocks: np.ndarray) -> np.ndarray:
     """Each block's mean second difference, to which a slope adds nothing."""
     bends = [np.diff(blocks, 2, axis).reshape(-1, blocks.shape[-1]) for axis in (0, 1)]
     return np.abs(np.concatenate(bends)).sum(axis=0) / max(1, sum(map(len, bends)))
 
 
-def black_of_linear_light(blocks: np.ndarray, least: np.ndarray) -> np.ndarray | None:
-    """If noise grows with brightness as in bright linear light: where it would vanish, by channel.
-
-    The root of the distance from that value has about the same noise everywhere.
-    """
-    blacks, votes = [], 0
-    for channel, lowest in zip(blocks, least, strict=True):
-        roughness = _roughness(channel)
-        means, roughness = channel.mean(axis=(0, 1))[roughness > 0], roughness[roughness > 0]
-        if len(means) < 100:
-            return None
-        parts = np.array_split(np.argsort(means), 10)
-        dark, bright = (means[parts[end]].mean() for end in (0, -1))
-        calm, rough = (np.quantile(roughness[parts[end]], 0.25) / 1.55 for end in (0, -1))
-        growth = max((rough / calm) ** 2, 2)
-        blacks.append(min(dark - (bright - dark) / (growth - 1), lowest - calm))
-        votes += growth > _LINEAR_GROWTH and ((bright - blacks[-1]) / rough) ** 2 > _LINEAR_PHOTONS
-    return np.array(blacks) if 2 * votes > len(blocks) else None
-
-
 def _measure(blocks: np.ndarray) -> tuple[float, float, float]:
-    roughness = _roughness(blocks)
+    roughness = roughness_of(blocks)
     # Constant blocks are borders, fills or blown highlights, however many of them there are.
     varied = np.isfinite(roughness) & (roughness > 0)
     if not varied.any():
