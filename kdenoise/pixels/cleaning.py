@@ -86,7 +86,7 @@ class CarefulCleaning(Cleaning):
     def finish(self) -> None:
         from kdenoise.pixels import restraint
 
-        curves, impulses = [], impulses_in(self.seen) if self.needs_float else None
+        curves, impulses = [], _impulses(self.seen) if self.needs_float else None
         if self.needs_float:
             blocks = in_range(sample_blocks(self.seen, 8), self.range)
             ends = self.range.to_model(extremes(self.seen)[None])[0]
@@ -120,7 +120,7 @@ def part(mask: np.ndarray | None, window: Any) -> np.ndarray | None:
     return None if mask is None else mask[window]
 
 
-def impulses_in(seen: np.ndarray) -> np.ndarray | None:
+def _impulses(seen: np.ndarray) -> np.ndarray | None:
     """The black and the white values, if specks of both are too many to be part of the picture."""
     from kdenoise.pixels.filling import solid
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, impulses_in, in_range, part
+from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range, part
 from kdenoise.pixels.ranges import PixelRange, extremes
 from kdenoise.pixels.recognising import (
     black_of_linear_light,
@@ -50,7 +50,7 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
         yield Cleaning(seen, plane.result, PixelRange.of(seen, adaptive=False), strengths, present)
         return
     blocks = sample_blocks(seen)
-    if is_drawing(blocks) and impulses_in(seen) is None:
+    if is_drawing(blocks):
         return
     if is_mosaic(blocks):
         for site in (np.s_[row::2, column::2] for row in (0, 1) for column in (0, 1)):

@@ -29,17 +29,27 @@ def is_mosaic(blocks: np.ndarray) -> bool:
 def is_drawing(blocks: np.ndarray) -> bool:
     """Whether a plane is made of a few flat inks, as pixel art is. Noise would make them many.
 
-    Counts of photons are few too, but they are evenly spaced.
+    Counts of photons are few too, but they are evenly spaced, and seldom equal above the ground.
     """
-    same = (blocks[:, :, 1:] == blocks[:, :, :-1]).all(axis=0)
-    if blocks.shape[-1] < _FEWEST_BLOCKS or same.sum() <= 0.3 * same.size:
+    inked = (blocks != blocks.min()).any(axis=0)[:, 1:]
+    same = (blocks[:, :, 1:] == blocks[:, :, :-1]).all(axis=0) & inked
+    if blocks.shape[-1] < _FEWEST_BLOCKS or same.sum() <= 0.35 * inked.sum():
         return False
     levels = [np.unique(channel) for channel in blocks]
-    if not 3 < max(map(len, levels)) <= 64:
+    if max(map(len, levels)) > 64 or _has_specks(blocks):
         return False
-    with np.errstate(over="ignore"):
-        steps = np.diff(max(levels, key=len))
-        return bool(np.median(steps) > 1.4 * steps.min())
+    with np.errstate(all="ignore"):
+        steps = [np.diff(each) / np.diff(each).min() for each in levels if len(each) > 3]
+        return any(np.median(each) > 1.15 for each in steps)
+
+
+def _has_specks(blocks: np.ndarray) -> bool:
+    """Whether flat parts have many lone pixels of both black and white, as impulses give."""
+    centre, left = blocks[:, 1:-1, 1:-1], blocks[:, 1:-1, :-2]
+    others = blocks[:, 1:-1, 2:], blocks[:, :-2, 1:-1], blocks[:, 2:, 1:-1]
+    lone = np.logical_and.reduce([centre != left, *(other == left for other in others)])
+    ends = blocks.min(), blocks.max()
+    return all((lone & (centre == end)).sum() > 0.001 * lone.size for end in ends)
 
 
 def is_dim_measurement(blocks: np.ndarray) -> bool:

@@ -83,7 +83,9 @@ def restrained(
 
     def contrast(radius: int) -> np.ndarray:
         square = np.ones((2 * radius + 1,) * 2, np.uint8)
-        return same(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square)) + tiny
+        spans = same(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square))
+        # The greatest of the channels', because the network mixes them.
+        return reduce(np.maximum, np.moveaxis(spans, -1, 0))[..., None] + tiny
 
     tiny = np.float32(1e-18)
     # Where the change is most of the contrast and as rough as white noise, that is what it is,
@@ -98,7 +100,6 @@ def restrained(
     power = same(cv2.GaussianBlur(np.square(change), (7, 7), 1.5))
     fits_noise = noise / np.maximum(power, noise + tiny**2)
     own_error = np.maximum(*(share * contrast(radius) for radius, share in _OWN_ERROR.items()))
-    own_error = reduce(np.maximum, np.moveaxis(own_error, -1, 0))[..., None]  # channels mix
     return change * fits_noise * noise / (noise + np.square(own_error))
 
 
