@@ -50,4 +50,7 @@ def microscope(light: np.ndarray, photons: float, rng: Generator) -> np.ndarray:
     if rng.random() < 0.6:
         most = max(1.5, photons**0.5) * min(1, 2 * photons**0.5)
         counts = read_out(counts, log_uniform(0.04, 1, rng) * most, rng)
+        if rng.random() < 0.3:  # a converter whose steps are about a photon wide
+            step = log_uniform(0.3, 1.2, rng)
+            counts = np.rint(counts / step) * step
     return hot_pixels(counts, rng) / photons

@@ -45,7 +45,7 @@ def _none(image: np.ndarray, scale: float, rng: Generator) -> np.ndarray:
 class Origin:
     """One way in which a noisy image comes about."""
 
-    gray: float  # its weight among the gray samples, which is about its share in per cent
+    gray: float  # its weight among the gray samples
     colour: float
     scene: Scene
     noise: Degrade
@@ -54,10 +54,10 @@ class Origin:
 
 
 ORIGINS = (
-    Origin(33, 31, scenes.sharp, _gaussian),
+    Origin(33, 55, scenes.sharp, _gaussian),
     Origin(2, 1, scenes.photographed, _gaussian, edited=True),
     Origin(16, 27, scenes.photographed, _phone, edited=True),
-    Origin(2, 6, scenes.sharp, _between(cameras.camera, 2, 22)),
+    Origin(2, 8, scenes.sharp, _between(cameras.camera, 2, 22)),
     Origin(2, 5, scenes.photographed, _between(cameras.camera, 2, 18)),
     Origin(6, 4, scenes.photographed, _between(cameras.film, 3, 28), edited=True),
     Origin(12, 3.5, scenes.fluorescent, _between(sensor.microscope, 2, 400, -2), measured=True),
@@ -102,7 +102,7 @@ def _stretched(noisy: np.ndarray, clean: np.ndarray, measured: bool) -> Pair:
     """The network ignores scale, but `log_mse` has a floor, under which faint samples would lie."""
     contrast = float(noisy[::2, ::2].reshape(-1, noisy.shape[-1]).std(axis=0).mean()) + 1e-6
     noise = float((noisy - clean)[::2, ::2].std()) + 1e-6
-    gain = min(max(1, 0.13 / contrast, min(2.5, 0.025 / noise)), 4)
+    gain = min(max(1, 0.13 / contrast, min(1.5, 0.025 / noise)), 4)
     gain = min(gain, 0.3 / contrast) if measured else gain
     return noisy * gain, clean * gain
 
@@ -129,6 +129,6 @@ def pair(patch: np.ndarray, level: float, rng: Generator, gray_share: float = 0)
         noisy = np.maximum(noisy, 0) if rng.random() < 0.15 else noisy
     elif origin.edited and rng.random() < 0.25:
         noisy = edits.jpeg(noisy, rng, 20 if rng.random() < 0.4 else 70)
-    elif rng.random() < (0.7 if origin.edited else 0.4):
+    elif rng.random() < (0.7 if origin.edited else 0.5):
         noisy = edits.eight_bits(noisy)
     return _stretched(noisy, clean, origin.measured)

@@ -61,7 +61,7 @@ def litert_runner(path: Path) -> Runner:
         told.stride,
         lambda _: told.reach,
         # `fast_unet` holds no features at full resolution, as other networks do.
-        tile_pixels=270_000 if told.adaptive else 150_000,
+        tile_pixels=420_000 if told.adaptive else 150_000,
         batch_pixels=20_000,
         fills_cores=False,
         int8=network(lambda: bytes(file.to_int8())) if told.int8 else None,

@@ -17,8 +17,8 @@ from kdenoise.support.threads import free_cores, share_out
 
 Item = TypeVar("Item")
 
-# Beyond this distance, a pixel's influence is smaller than int8's rounding errors.
-_INT8_REACH = 16
+# Beyond this distance, a pixel's influence is about as small as int8's rounding errors.
+_INT8_REACH = 24
 
 
 class Job(Protocol):
