@@ -51,7 +51,7 @@ def test_images_beyond_memory_give_the_same_batches(gray, color, monkeypatch):
 
 def test_a_share_of_colour_samples_can_be_gray(color):
     def gray_share(share):
-        options = {"patch_size": 32, "batch_size": 100, "augment": True, "gray_share": share}
+        options = {"patch_size": 32, "batch_size": 600, "augment": True, "gray_share": share}
         noisy = kdenoise.supervised_dataset(color, "mixed", **options)[0][0]
         return np.mean(np.ptp(noisy, axis=-1).max(axis=(1, 2)) == 0)
 

@@ -133,7 +133,8 @@ def test_a_long_thin_image_is_cut_into_short_tiles(change_runners):
     widths = []
     change_runners(int8=lambda batch: widths.append(batch.shape[2]) or batch.copy())
     kdenoise.denoise(np.random.default_rng(0).random((2, 500_000)))
-    assert 0 < max(widths) < 40_000
+    runner = runner_for("fast_unet.gray")  # which pads the two rows out to its stride
+    assert 0 < runner.stride * max(widths) <= runner.tile_pixels
 
 
 def test_a_forked_process_can_use_its_parents_interpreters():
