@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import db, python, tiny_unet
+from conftest import db, python
 from PIL import Image
 
 import kdenoise
@@ -39,7 +39,7 @@ def test_the_main_job_is_silent_and_starts_no_keras(color, noisy_color):
 
 def test_a_keras_model_is_silent_too(put, monkeypatch):
     put("a.png")
-    tiny_unet(3).save("mine.keras")
+    kdenoise.load("n2bec.gaussian").save("mine.keras")  # an untrained one may find no noise
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")  # after TensorFlow's import, which sets it
     assert python("-m", "kdenoise", "denoise", "a.png", "--model", "mine.keras").stderr == ""
     assert "a_denoised.png" in files()
