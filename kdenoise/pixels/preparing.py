@@ -60,14 +60,17 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
     survey, ends = Survey.of(blocks), extremes(seen)
     low, high = survey.limits()
     if seen.dtype.itemsize == 1 or ((low <= ends[0]) & (ends[1] <= high)).all():
-        yield _adaptive(Plane(seen, plane.result, missing), present, survey, ends, strengths)
+        yield _adaptive(
+            Plane(seen, plane.result, missing), present, survey, blocks, ends, strengths
+        )
         return
 
     from kdenoise.pixels.filling import filled, sorted_out
 
     def run(holes: np.ndarray, changes: np.ndarray) -> Cleaning:
         shown = Plane(filled(seen, holes), plane.result, holes)
-        return _adaptive(shown, changes, survey, extremes(shown.pixels), strengths)
+        its_blocks, its_ends = sample_blocks(shown.pixels), extremes(shown.pixels)
+        return _adaptive(shown, changes, survey, its_blocks, its_ends, strengths)
 
     hidden, stuck, regions = sorted_out(seen, (survey.low, survey.high), (low, high), ends)
     if missing is not None:
@@ -91,13 +94,13 @@ def _adaptive(
     shown: Plane,
     changes: np.ndarray | None,
     survey: Survey,
+    blocks: np.ndarray,
     ends: np.ndarray,
     strengths: tuple[float, float],
 ) -> Cleaning:
     seen = shown.pixels
     pixel_range = PixelRange.around(survey.low, survey.high, ends)
-    blocks, few = sample_blocks(seen), low_counts(seen.dtype, survey)
-    rest = strengths, changes, few
+    rest = strengths, changes, low_counts(seen.dtype, survey)
     # With 8 bits, rounding hides a network's errors, and there is no room for linear light.
     if seen.dtype.itemsize == 1 or has_8_bits(blocks, ends):
         dim = is_dim_measurement(blocks)
