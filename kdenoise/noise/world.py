@@ -54,7 +54,7 @@ class Origin:
 
 
 ORIGINS = (
-    Origin(33, 55, scenes.sharp, _gaussian),
+    Origin(45, 55, scenes.sharp, _gaussian),
     Origin(2, 1, scenes.photographed, _gaussian, edited=True),
     Origin(16, 27, scenes.photographed, _phone, edited=True),
     Origin(2, 8, scenes.sharp, _between(cameras.camera, 2, 22)),
