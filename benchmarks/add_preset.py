@@ -17,12 +17,13 @@ import numpy as np
 
 import kdenoise
 from kdenoise.architectures.description import is_adaptive, total_stride
-from kdenoise.models.loading import builder_of
+from kdenoise.models.builders import builder_of
 from kdenoise.runtime.tiling import measure_reach
 from kdenoise.zoo.presets import checksum
 
 ROOT = Path(__file__).parent.parent
 TABLE = ROOT / "weights" / "presets.json"
+UNETS = ("fast_unet", "stack_unet")
 TEXTS = ("purpose", "data", "terms", "command")
 
 
@@ -31,6 +32,7 @@ def order(name):
     architecture, _, tag = name.partition(".")
     return (
         architecture != "fast_unet",
+        architecture != "stack_unet",
         architecture != "n2bec",
         architecture,
         tag != "gaussian",
@@ -62,14 +64,14 @@ def main():
     table = {row["name"]: row for row in json.loads(TABLE.read_text("utf-8"))}
     texts = {text: getattr(options, text) or table[options.name][text] for text in TEXTS}
     model = kdenoise.load(options.model)
-    channels, stride = model.input_shape[-1], total_stride(model)[0]
+    channels, stride = model.output_shape[-1], total_stride(model)[0]
     files = {".weights.h5": ROOT / "weights" / f"{options.name}.weights.h5"}
     model.save_weights(files[".weights.h5"])
     network, arguments = builder_of(model)
-    if network == "fast_unet":
+    if network in UNETS:
         halve(files[".weights.h5"])
         model.load_weights(files[".weights.h5"])
-    if network in ("fast_unet", "dual_sep_ae"):
+    if network in (*UNETS, "dual_sep_ae"):
         files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
     table[options.name] = {
         "name": options.name,
@@ -78,7 +80,7 @@ def main():
         "arguments": arguments,
         "adaptive": is_adaptive(model),
         "stride": stride,
-        "reach": measure_reach(model.predict_on_batch, channels, stride),
+        "reach": measure_reach(model.predict_on_batch, model.input_shape[-1], stride),
         **texts,
         "scores": {},
         "sha256": {suffix: checksum(path) for suffix, path in files.items()},
@@ -86,7 +88,7 @@ def main():
     rows = [table[name] for name in sorted(table, key=order)]
     TABLE.write_text(json.dumps(rows, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
-    probe = np.random.default_rng(0).random((1, 21, 27, channels), dtype=np.float32)
+    probe = np.random.default_rng(0).random((1, 21, 27, model.input_shape[-1]), dtype=np.float32)
     pinned = ROOT / "tests" / "saved" / f"{options.name}.npz"
     np.savez(pinned, noisy=probe, denoised=model.predict_on_batch(probe))
 

@@ -4,6 +4,7 @@ from .architectures.autoencoders import build_dual_ae as build_dual_ae
 from .architectures.autoencoders import build_dual_sep_ae as build_dual_sep_ae
 from .architectures.autoencoders import build_sep_ae as build_sep_ae
 from .architectures.fast_unet import build_fast_unet as build_fast_unet
+from .architectures.fast_unet import build_stack_unet as build_stack_unet
 from .architectures.n2bec_networks import build_noise_extractor as build_noise_extractor
 from .architectures.n2bec_networks import build_simple_unet as build_simple_unet
 from .datasets.patches import supervised_dataset as supervised_dataset

@@ -66,12 +66,49 @@ class Crop(keras.layers.Layer):
 class ZeroSumConv2D(keras.layers.Conv2D):
     """A convolution whose kernels sum to zero in each channel, so it sees no constant offset."""
 
-    @staticmethod
-    def centred(kernel: Tensor) -> Tensor:
+    def centred(self, kernel: Tensor) -> Tensor:
         return kernel - ops.mean(kernel, (0, 1), keepdims=True)
 
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
         return super().convolution_op(inputs, self.centred(kernel))
+
+
+@keras.saving.register_keras_serializable(package="kdenoise")
+class NeighborConv2D(ZeroSumConv2D):
+    """Takes a plane and then its `neighbors`, side by side on the channel axis.
+
+    It is a `ZeroSumConv2D` of the plane plus a convolution of each neighbour's difference from
+    it. So a neighbour that is a copy of the plane adds nothing.
+    """
+
+    def __init__(self, *args: Any, neighbors: int, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.neighbors = neighbors
+
+    def centred(self, kernel: Tensor) -> Tensor:
+        own, *others = ops.split(kernel, 1 + self.neighbors, axis=2)
+        return ops.concatenate([super().centred(own) - sum(others), *others], axis=2)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "neighbors": self.neighbors}
+
+
+@keras.saving.register_keras_serializable(package="kdenoise")
+class FirstChannels(keras.layers.Layer):
+    """Keeps a plane, and drops the neighbours that follow it on the channel axis."""
+
+    def __init__(self, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.channels = channels
+
+    def call(self, planes: Tensor) -> Tensor:
+        return planes[:, :, :, : self.channels]
+
+    def compute_output_shape(self, shape: Shape) -> Shape:
+        return (*shape[:3], self.channels)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "channels": self.channels}
 
 
 @keras.saving.register_keras_serializable(package="kdenoise")

@@ -26,6 +26,17 @@ def _offset_blind_layers(model: keras.Model) -> list[ZeroSumConv2D]:
     return sum(nested, [layer for layer in model.layers if isinstance(layer, ZeroSumConv2D)])
 
 
+def neighbors_of(model: keras.Model) -> int:
+    """How many planes a model takes beside the one that it denoises."""
+    return max((getattr(stem, "neighbors", 0) for stem in _offset_blind_layers(model)), default=0)
+
+
+def plane_shape(model: keras.Model) -> tuple[int | None, int | None, int | None]:
+    """The `image_shape` without the channels of any neighbours."""
+    height, width, channels = image_shape(model)
+    return height, width, channels and channels // (1 + neighbors_of(model))
+
+
 def is_adaptive(model: keras.Model) -> bool:
     """Whether a model takes any pixel range: it holds a `fast_unet`'s first layer, and a trial
     shows that scaling and shifting its input does the same to its output."""

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import keras
+import numpy as np
 from keras import layers
 
 from kdenoise.architectures.custom_layers import (
     Crop,
     DepthToSpace,
+    FirstChannels,
+    NeighborConv2D,
     Pad,
     Shape,
     Tensor,
     ZeroSumConv2D,
 )
 from kdenoise.architectures.frame import image_input
-from kdenoise.zoo.weights import Weights, load_weights, stored_shapes
+from kdenoise.zoo.weights import Source, Weights, load_weights, stored_shapes
 
 # By channels: the levels' widths, and the blocks on the way down and up again.
 SHAPES = {
     1: ((32, 64, 128), (2, 1, 1, 1, 2)),
     3: ((48, 80, 128), (1, 1, 1, 1, 2)),
 }
+NEIGHBORS = 8
 
 
 def _conv(
@@ -77,10 +82,59 @@ def build_fast_unet(
     >>> build_fast_unet((None, None, 1), weights="gray").output_shape
     (None, None, None, 1)
     """
-    inputs = image_input(input_shape)
-    channels = inputs.shape[-1]
+    return _build("fast_unet", input_shape, 0, weights, widths, blocks)
+
+
+def build_stack_unet(
+    input_shape: Shape = (None, None, 3),
+    *,
+    weights: Weights = None,
+    neighbors: int = NEIGHBORS,
+    widths: tuple[int, ...] | None = None,
+    blocks: tuple[int, ...] | None = None,
+) -> keras.Model:
+    """A `fast_unet` that denoises one plane of a stack, and also sees the planes around it.
+
+    Its input holds the plane and then its neighbours, nearest first, side by side on the channel
+    axis. They should be aligned with the plane. Copies of the plane stand for missing ones.
+
+    Args:
+        input_shape: That of one plane: (height, width, 1 or 3), with any sides or None.
+        weights: None, "gray", "color", or a file.
+        neighbors: How many further planes it takes.
+        widths: As in `build_fast_unet`.
+        blocks: As in `build_fast_unet`.
+
+    >>> model = build_stack_unet((None, None, 1), neighbors=4)
+    >>> model.input_shape, model.output_shape
+    ((None, None, None, 5), (None, None, None, 1))
+    """
+    if neighbors < 1:
+        raise ValueError(f"neighbors must be at least 1; got {neighbors}")
+    return _build("stack_unet", input_shape, neighbors, weights, widths, blocks)
+
+
+def with_neighbors(model: keras.Model, neighbors: int = NEIGHBORS) -> keras.Model:
+    """A `stack_unet` that gives the results of this `fast_unet`, until it is trained."""
+    stem, *rest = model.get_weights()
+    shape: dict[str, Any] = shape_from_kernels(kernel.shape for kernel in (stem, *rest))
+    wider = build_stack_unet(model.input_shape[1:], neighbors=neighbors, **shape)
+    wider.set_weights([np.concatenate([stem, *[0 * stem] * neighbors], axis=2), *rest])
+    return wider
+
+
+def _build(
+    name: str,
+    input_shape: Shape,
+    neighbors: int,
+    weights: Weights,
+    widths: tuple[int, ...] | None,
+    blocks: tuple[int, ...] | None,
+) -> keras.Model:
+    inputs = image_input(input_shape, neighbors)
+    channels = inputs.shape[-1] // (1 + neighbors)
     if weights is not None and not (widths and blocks):
-        stored = _stored_shape(weights)
+        stored = _stored_shape(name, weights)
         widths, blocks = widths or stored["widths"], blocks or stored["blocks"]
     widths, blocks = widths or SHAPES[channels][0], blocks or SHAPES[channels][1]
     if len(blocks) != 2 * len(widths) - 1:
@@ -88,7 +142,8 @@ def build_fast_unet(
 
     # The stem uses the margin up.
     x = Pad(2 ** len(widths), margin=2, dtype="float32", name="pad")(inputs)
-    x = ZeroSumConv2D(
+    stem = partial(NeighborConv2D, neighbors=neighbors) if neighbors else ZeroSumConv2D
+    x = stem(
         widths[0],
         6,
         strides=2,
@@ -112,9 +167,10 @@ def build_fast_unet(
     x = DepthToSpace(dtype="float32", name="correction")(
         _conv(4 * channels, 3, "head", gain=0.1)(x)
     )
-    x = Crop(dtype="float32", name="crop")([x, inputs])
-    outputs = layers.Add(dtype="float32", name="denoised")([inputs, x])
-    return load_weights(keras.Model(inputs, outputs, name="fast_unet"), "fast_unet", weights)
+    plane = FirstChannels(channels, dtype="float32", name="plane")(inputs) if neighbors else inputs
+    x = Crop(dtype="float32", name="crop")([x, plane])
+    outputs = layers.Add(dtype="float32", name="denoised")([plane, x])
+    return load_weights(keras.Model(inputs, outputs, name=name), name, weights)
 
 
 def shape_from_kernels(kernels: Iterable[Sequence[int]]) -> dict[str, tuple[int, ...]]:
@@ -131,9 +187,10 @@ def shape_from_kernels(kernels: Iterable[Sequence[int]]) -> dict[str, tuple[int,
     return {"widths": tuple(widths), "blocks": tuple(blocks)}
 
 
-def _stored_shape(weights: str | os.PathLike[str]) -> dict[str, tuple[int, ...]]:
-    stored = stored_shapes("fast_unet", weights)
-    if "zero_sum_conv2d" not in stored:
-        raise ValueError(f"{weights} does not hold the weights of a fast_unet")
-    names = ["zero_sum_conv2d", "conv2d", *(f"conv2d_{number}" for number in range(1, len(stored)))]
+def _stored_shape(builder: str, weights: Source) -> dict[str, tuple[int, ...]]:
+    stored = stored_shapes(builder, weights)
+    stem = "zero_sum_conv2d" if builder == "fast_unet" else "neighbor_conv2d"
+    if stem not in stored:
+        raise ValueError(f"{weights} does not hold the weights of a {builder}")
+    names = [stem, "conv2d", *(f"conv2d_{number}" for number in range(1, len(stored)))]
     return shape_from_kernels(stored[name][0] for name in names if name in stored)

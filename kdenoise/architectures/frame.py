@@ -11,8 +11,8 @@ from kdenoise.architectures.custom_layers import Crop, Pad, Shape, Tensor
 from kdenoise.support.forks import refuse_if_forked
 
 
-def image_input(input_shape: Shape) -> Any:
-    """The `keras.Input` for a (height, width, channels) shape."""
+def image_input(input_shape: Shape, neighbors: int = 0) -> Any:
+    """The `keras.Input` for a (height, width, channels) shape, and as many more such planes."""
     refuse_if_forked()
     fits = (
         isinstance(input_shape, tuple | list)
@@ -25,7 +25,8 @@ def image_input(input_shape: Shape) -> Any:
             "input_shape must be (height, width, channels), with sides that are positive or "
             f"None and 1 or 3 channels; got {input_shape!r}"
         )
-    return keras.Input(tuple(input_shape), name="noisy")
+    *sides, channels = input_shape
+    return keras.Input((*sides, (channels or 0) * (1 + neighbors)), name="noisy")
 
 
 def frame(

@@ -30,7 +30,7 @@ def add_arguments(add: Add) -> None:
     add(
         "architecture",
         help="without clean partners: noise2noise or n2bec; with clean images: fast_unet, "
-        "simple_unet, ae, sep_ae, dual_ae or dual_sep_ae",
+        "stack_unet, simple_unet, ae, sep_ae, dual_ae or dual_sep_ae",
     )
     add("-o", "--output", required=True, metavar="FILE", help="the .keras file to write")
     add(
@@ -57,7 +57,7 @@ def add_arguments(add: Add) -> None:
         "--start",
         metavar="MODEL",
         help="a preset, a .keras file, or scratch (default: the default preset for the default "
-        "recipes of fast_unet, noise2noise and n2bec, and otherwise scratch)",
+        "recipes of fast_unet, stack_unet, noise2noise and n2bec, and otherwise scratch)",
     )
     add(
         "--validation",

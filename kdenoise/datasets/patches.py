@@ -51,7 +51,11 @@ class Patches(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> Any:
         batch = self.maker.batch(self.first + int(index), self.batch_size, self.seed)
-        return batch if self.packed else tuple(np.split(batch, [self.channels], axis=-1))
+        return batch if self.packed else self.split(batch)
+
+    def split(self, batch: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A sampler's batch as the network's input and its target."""
+        return tuple(np.split(batch, [self.sampler.input_channels], axis=-1))
 
     def on_epoch_end(self) -> None:
         self.first += len(self)
@@ -77,6 +81,7 @@ def supervised_dataset(
     clip: bool = True,
     augment: bool = False,
     gray_share: float = 0,
+    neighbors: int = 0,
     adaptive: bool = False,
     steps: int | None = None,
     seed: int = 0,
@@ -94,6 +99,8 @@ def supervised_dataset(
         augment: Turn and flip the patches.
         gray_share: With `augment` and "mixed" noise, the share of colour samples that are
             made gray, in three equal channels.
+        neighbors: For `stack_unet`: how many planes to make up around each patch, by moving and
+            changing it. They follow the noisy patch on the channel axis.
         adaptive: Use the adaptive pixel range, which `fast_unet` takes, and not the nominal one.
         steps: Batches in an epoch. By default, about one pass over all pixels.
         seed: The same seed gives the same batches.
@@ -105,6 +112,11 @@ def supervised_dataset(
     """
     if (noise is None) == (noisy is None):
         raise ValueError("give either a noise to add or the noisy images, and not both")
+    if neighbors and noisy is not None:
+        raise ValueError(
+            "a stack_unet learns from clean images and a noise to add, and not from pairs; "
+            "for pairs, train fast_unet"
+        )
     if noisy is None:
         added = Noise.of(str(noise), clip=clip)
         stacks, partners = keep_loaded(read_stacks(clean)), None
@@ -121,4 +133,5 @@ def supervised_dataset(
         adaptive=adaptive,
         partners=partners,
     )
-    return Patches(PairSampler(images, added, augment, gray_share), batch_size, seed, steps)
+    sampler = PairSampler(images, added, augment, gray_share, neighbors)
+    return Patches(sampler, batch_size, seed, steps)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from kdenoise.datasets.image_set import ImageSet
 from kdenoise.datasets.sources import Stack
-from kdenoise.noise import scenes, world
+from kdenoise.noise import motion, scenes, world
 from kdenoise.noise.fields import turn
 from kdenoise.noise.kinds import Noise
 
@@ -22,6 +22,10 @@ class Sampler(ABC):
     @abstractmethod
     def sample(self, number: int, seed: int, rng: Generator) -> np.ndarray:
         """One sample's images, side by side on the channel axis. The network's input is first."""
+
+    @property
+    def input_channels(self) -> int:
+        return self.images.channels
 
     def stacks(self) -> list[Stack]:
         """All that the samples are cut from."""
@@ -39,6 +43,11 @@ class PairSampler(Sampler):
     noise: Noise | None
     augment: bool
     gray_share: float = 0
+    neighbors: int = 0  # planes that are made up to lie around the noisy patch
+
+    @property
+    def input_channels(self) -> int:
+        return self.images.channels * (1 + self.neighbors)
 
     def sample(self, number: int, seed: int, rng: Generator) -> np.ndarray:
         patch = self.images.patch(number, seed, rng)
@@ -51,6 +60,12 @@ class PairSampler(Sampler):
                 other = turn(self.images.patch(number, seed + 1, rng), rng)
                 patch = max(patch, other, key=scenes.detail)
             level = rng.uniform(self.noise.low, self.noise.high)
-            pair = world.pair(patch, level, rng, gray_share=self.gray_share)
+            pair = world.pair(patch, level, rng, self.gray_share, self.neighbors)
+        else:
+            if self.neighbors:
+                patch = np.concatenate(motion.around(patch, self.neighbors, rng))
+            pair = self.noise(patch, rng), patch
+        if not self.neighbors:
             return np.concatenate(pair, axis=-1, dtype=np.float32)
-        return np.concatenate([self.noise(patch, rng), patch], axis=-1)
+        noisy, clean = (image.reshape(-1, image.shape[1], *image.shape[1:]) for image in pair)
+        return motion.as_sample(noisy, clean, self.neighbors, rng)

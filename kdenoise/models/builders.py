@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from kdenoise.architectures import autoencoders, fast_unet, n2bec_networks
-from kdenoise.architectures.description import image_shape
+from kdenoise.architectures.description import neighbors_of, plane_shape
 
 AUTOENCODERS: dict[str, Callable[..., keras.Model]] = {
     "ae": autoencoders.build_ae,
@@ -20,6 +20,7 @@ BUILDERS: dict[str, Callable[..., keras.Model]] = {
     **AUTOENCODERS,
     "simple_unet": n2bec_networks.build_simple_unet,
     "fast_unet": fast_unet.build_fast_unet,
+    "stack_unet": fast_unet.build_stack_unet,
 }
 
 Blueprint = tuple[str, dict[str, Any]]  # a builder's name, and its arguments beside the shape
@@ -29,7 +30,7 @@ def builder_of(model: keras.Model) -> Blueprint | None:
     """What builds exactly this network, or None if it is from elsewhere or its user changed it."""
     for name, arguments in _candidates(model):
         try:
-            twin = BUILDERS[name](image_shape(model), **arguments)
+            twin = BUILDERS[name](plane_shape(model), **arguments)
         except ValueError:
             continue
         if _wiring(twin) == _wiring(model):
@@ -39,7 +40,7 @@ def builder_of(model: keras.Model) -> Blueprint | None:
 
 def with_side(model: keras.Model, side: int | None) -> keras.Model:
     """One of our networks built again for square images of this side. Others stay as they are."""
-    height, width, channels = image_shape(model)
+    height, width, channels = plane_shape(model)
     blueprint = None if (height, width) == (side, side) else builder_of(model)
     if blueprint is None:
         return model
@@ -57,7 +58,8 @@ def _candidates(model: keras.Model) -> Iterator[Blueprint]:
         return
     if "stem" in layers:
         kernels = [weight.shape for weight in model.weights if len(weight.shape) == 4]
-        yield "fast_unet", fast_unet.shape_from_kernels(kernels)
+        shape, count = fast_unet.shape_from_kernels(kernels), neighbors_of(model)
+        yield ("stack_unet", {"neighbors": count, **shape}) if count else ("fast_unet", shape)
     if hasattr(layers.get("down_1_1"), "filters"):
         yield "simple_unet", {"width": layers["down_1_1"].filters}
     if "first_encoder_1" in layers:

@@ -12,7 +12,7 @@ from itertools import product
 import keras
 from keras import layers, ops
 
-from kdenoise.architectures.custom_layers import Tensor
+from kdenoise.architectures.custom_layers import Pad, Tensor, ZeroSumConv2D
 from kdenoise.models.builders import AUTOENCODERS, builder_of
 
 _BLOCK = 4  # the autoencoders' outputs have sides that are multiples of this
@@ -53,7 +53,8 @@ def _is_autoencoder(model: keras.Model) -> bool:
 def _holds_pixels(layer: keras.Layer) -> bool:
     if isinstance(layer, layers.Conv2DTranspose):  # features or logits
         return False
-    return any(tensor.shape[-1] <= 3 for tensor in keras.tree.flatten([layer.input, layer.output]))
+    tensors = keras.tree.flatten([layer.input, layer.output])
+    return isinstance(layer, Pad | ZeroSumConv2D) or any(each.shape[-1] <= 3 for each in tensors)
 
 
 def _copy(model: keras.Model, plain: Callable[[keras.Layer], bool], mixed: bool) -> keras.Model:

@@ -10,11 +10,9 @@ import keras
 
 import kdenoise.layers  # noqa: F401  (registers all that a file may hold)
 from kdenoise.architectures.empty_batches import guard_empty_batches
-from kdenoise.models.builders import BUILDERS, builder_of, with_side
+from kdenoise.models.builders import BUILDERS, with_side
 from kdenoise.support.forks import refuse_if_forked
 from kdenoise.zoo.presets import Preset, find
-
-__all__ = ["BUILDERS", "as_denoiser", "builder_of", "load", "with_side"]
 
 
 def load(model: str | os.PathLike[str]) -> keras.Model:
@@ -29,9 +27,7 @@ def load(model: str | os.PathLike[str]) -> keras.Model:
     source = find(model)
     if isinstance(source, Preset):
         shape = (None, None, source.channels)
-        preset = BUILDERS[source.network](shape, weights=source.path(), **source.arguments)
-        preset.name = source.model_name
-        return preset
+        return BUILDERS[source.network](shape, weights=source, **source.arguments)
     return guard_empty_batches(as_denoiser(_open(source)))
 
 

@@ -32,7 +32,12 @@ def eight_bits(image: np.ndarray) -> np.ndarray:
 def resized(pair: Pair, rng: Generator) -> Pair:
     method = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_CUBIC)[rng.integers(3)]
     factor = log_uniform(1.05, 3, rng)
-    return enlarge(pair[0], factor, method), enlarge(pair[1], factor, method)
+    planes = len(pair[0]) // pair[0].shape[1]  # those of a stack lie one below the other
+    noisy, clean = (
+        np.concatenate([enlarge(plane, factor, method) for plane in np.split(image, planes)])
+        for image in pair
+    )
+    return noisy, clean
 
 
 def toned(pair: Pair, rng: Generator) -> Pair:

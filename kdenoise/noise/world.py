@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from kdenoise.noise import cameras, classic, edits, scenes, sensor
+from kdenoise.noise import cameras, classic, edits, motion, scenes, sensor
 from kdenoise.noise.edits import Pair
 from kdenoise.noise.fields import log_uniform, luma
 
@@ -21,6 +21,10 @@ Degrade = Callable[[np.ndarray, float, Generator], np.ndarray]
 def _between(noise: Degrade, low: float, high: float, power: float = 1) -> Degrade:
     """The noise at a level from this range, times the scale to this power."""
     return lambda image, scale, rng: noise(image, log_uniform(low, high, rng) * scale**power, rng)
+
+
+def _photons(low: float, high: float) -> Degrade:
+    return _between(sensor.microscope, low, high, -2)
 
 
 def _gaussian(image: np.ndarray, scale: float, rng: Generator) -> np.ndarray:
@@ -51,31 +55,35 @@ class Origin:
     noise: Degrade
     edited: bool = False  # whether people resize, brighten and compress such pictures
     measured: bool = False  # whether the values are amounts of light, with no white to clip at
+    stacked: float = 1  # how much more weight it has among stacks
 
 
 ORIGINS = (
     Origin(45, 55, scenes.sharp, _gaussian),
     Origin(2, 1, scenes.photographed, _gaussian, edited=True),
-    Origin(16, 27, scenes.photographed, _phone, edited=True),
+    Origin(16, 27, scenes.photographed, _phone, edited=True, stacked=0.7),
     Origin(2, 8, scenes.sharp, _between(cameras.camera, 2, 22)),
     Origin(2, 5, scenes.photographed, _between(cameras.camera, 2, 18)),
     Origin(6, 4, scenes.photographed, _between(cameras.film, 3, 28), edited=True),
-    Origin(12, 3.5, scenes.fluorescent, _between(sensor.microscope, 2, 400, -2), measured=True),
-    Origin(7, 2, scenes.fluorescent, _between(sensor.microscope, 0.1, 3, -2), measured=True),
-    Origin(2, 2, scenes.linear, _between(sensor.microscope, 50, 8000, -2), measured=True),
-    Origin(2, 0, scenes.mosaic, _between(classic.gaussian, 1, 30)),
+    Origin(12, 3.5, scenes.fluorescent, _photons(2, 400), measured=True, stacked=2),
+    Origin(7, 2, scenes.fluorescent, _photons(0.1, 3), measured=True, stacked=2),
+    Origin(2, 2, scenes.linear, _photons(50, 8000), measured=True),
+    Origin(2, 0, scenes.mosaic, _between(classic.gaussian, 1, 30), stacked=0),
     Origin(3, 3, scenes.sharp, _shot_and_read),
+    Origin(0.5, 0.6, scenes.plain, _photons(1, 12), measured=True, stacked=20),
     Origin(2, 4, scenes.sharp, _between(classic.speckle, 0.008, 0.25, 2)),
     # On a dark ground, impulses could not be told from single photons.
-    Origin(3.5, 7, scenes.plain, _between(classic.impulse, 0.02, 0.4)),
+    Origin(3.5, 7, scenes.plain, _between(classic.impulse, 0.02, 0.4), stacked=1.5),
     Origin(3, 2.5, scenes.graphic, _between(classic.gaussian, 0.3, 8)),
     Origin(1.5, 2, scenes.graphic, _none),
     Origin(2.5, 2.5, scenes.sharp, _none),
 )
 
 
-def _origin(channels: int, rng: Generator) -> Origin:
+def _origin(channels: int, rng: Generator, in_stack: bool = False) -> Origin:
     shares = np.array([origin.colour if channels == 3 else origin.gray for origin in ORIGINS])
+    if in_stack:
+        shares *= [origin.stacked for origin in ORIGINS]
     return ORIGINS[rng.choice(len(ORIGINS), p=shares / shares.sum())]
 
 
@@ -107,16 +115,21 @@ def _stretched(noisy: np.ndarray, clean: np.ndarray, measured: bool) -> Pair:
     return noisy * gain, clean * gain
 
 
-def pair(patch: np.ndarray, level: float, rng: Generator, gray_share: float = 0) -> Pair:
+def pair(
+    patch: np.ndarray, level: float, rng: Generator, gray_share: float = 0, neighbors: int = 0
+) -> Pair:
     """A noisy and a clean image, made from a square of a photo.
 
-    `gray_share` of the pairs from a colour patch are gray, in three equal channels.
+    `gray_share` of the pairs from a colour patch are gray, in three equal channels. Up to
+    `neighbors` further planes follow below the first, so that all get one kind of noise.
     """
     if patch.shape[-1] == 3 and rng.random() < gray_share:
-        noisy, clean = pair(luma(patch), level, rng)
+        noisy, clean = pair(luma(patch), level, rng, neighbors=neighbors)
         return noisy.repeat(3, axis=-1), clean.repeat(3, axis=-1)
-    origin = _origin(patch.shape[-1], rng)
+    origin = _origin(patch.shape[-1], rng, in_stack=neighbors > 0)
     clean = np.ascontiguousarray(np.clip(origin.scene(patch, rng), 0, 1), np.float32)
+    if neighbors:
+        clean = np.concatenate(motion.around(clean, neighbors, rng))
     noisy = origin.noise(clean, level / USUAL_LEVEL, rng) if level else clean
     noisy = np.ascontiguousarray(noisy, np.float32)
     if origin.edited:

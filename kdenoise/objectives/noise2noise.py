@@ -68,7 +68,7 @@ class Noise2NoiseObjective(Objective):
     def scorer(self, data: Patches, inputs: Inputs, settings: Settings) -> Scorer:
         held_out = data.with_sampler(replace(data.sampler, held_out=True))
         batch = scoring.fixed_batch(held_out, _HELD_OUT_PATCHES)
-        noisy, target = np.split(batch, [data.channels], axis=-1)
+        noisy, target = data.split(batch)
         share = max(float(np.mean(target[..., -1] > 0)), 1e-9)
 
         def score(model: keras.Model) -> Scores:
@@ -82,4 +82,8 @@ class Noise2NoiseObjective(Objective):
         outcome = "Training helped" if end < start else "Training did not help; keep that model"
         if data.sampler.moving_planes and (1 - _MOTION_DOUBT) * start < end < start:
             outcome = "Misalignment in a moving scene can give a gain this small; keep that model"
-        return [f"Held-out loss: {end:.4f}, and {start:.4f} for the starting model. {outcome}"]
+        return [
+            f"Held-out loss: {end:.4f}, and {start:.4f} for the starting model. {outcome}",
+            "Both take single planes. On a stack, the default also uses the neighbours, and "
+            "usually does better",
+        ]

@@ -43,6 +43,7 @@ class Inputs:
     validation: Source | None = None
     channels: int | None = None  # None follows the images
     adaptive: bool = True  # the pixel range
+    neighbors: int = 0  # the planes that it takes beside the one to denoise
 
     def patches(self, settings: Settings) -> dict[str, Any]:
         """The arguments that all datasets take."""

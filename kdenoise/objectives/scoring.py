@@ -24,7 +24,7 @@ def run(model: keras.Model, images: np.ndarray) -> np.ndarray:
 
 
 def psnr_scorer(pairs: Patches, name: str) -> Scorer:
-    noisy, clean = np.split(fixed_batch(pairs), 2, axis=-1)
+    noisy, clean = pairs.split(fixed_batch(pairs))
 
     def score(model: keras.Model) -> Scores:
         both = zip(clean, run(model, noisy), strict=True)

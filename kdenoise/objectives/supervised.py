@@ -90,6 +90,7 @@ class SupervisedObjective(Objective):
             clip=settings.clip and not str(settings.noise).startswith("mixed"),  # it clips itself
             augment=self.augment,
             gray_share=self.gray_share,
+            neighbors=inputs.neighbors,
             adaptive=inputs.adaptive,
             **inputs.patches(settings),
         )

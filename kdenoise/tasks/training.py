@@ -13,7 +13,7 @@ from typing import Any
 
 import keras
 
-from kdenoise.architectures.description import image_shape, is_adaptive
+from kdenoise.architectures.description import is_adaptive, neighbors_of, plane_shape
 from kdenoise.datasets.patches import Patches
 from kdenoise.datasets.sources import Source
 from kdenoise.models.fast_copies import for_training
@@ -55,8 +55,9 @@ def train(
     """Train a denoiser and return it. With `output`, the same call resumes a run that was cut off.
 
     Args:
-        architecture: A network to train on clean images: "fast_unet", "simple_unet", or one of
-            the four autoencoders. Or a method that needs none: "noise2noise" or "n2bec".
+        architecture: A network to train on clean images: "fast_unet", "stack_unet",
+            "simple_unet", or one of the four autoencoders. Or a method that needs none:
+            "noise2noise" or "n2bec".
         clean: A folder, a file, an array, or a list of them. For N2BeC, any clean images.
         noisy: The partners of `clean`. For Noise2Noise, stacks or repeated exposures; for N2BeC,
             any images with the noise to learn.
@@ -68,7 +69,8 @@ def train(
         recipe: "default"; "paper" for the paper's own settings; "large" for the largest
             `fast_unet`; or "small" for N2BeC with a narrow network, as its presets were made.
         start: A preset, a `.keras` file or "scratch". The default recipes of `fast_unet`,
-            Noise2Noise and N2BeC start from the default preset, and all others from scratch.
+            `stack_unet`, Noise2Noise and N2BeC start from the default preset, and all others from
+            scratch. A `stack_unet` can also start from a `fast_unet`.
         validation: Clean images to report PSNR on, with the training noise. By default, fixed
             patches of the training images serve. For N2BeC, a (noisy, clean) pair of sources.
         channels: 1 or 3. By default, what most of the images have.
@@ -136,9 +138,10 @@ class _Run:
         keras.utils.set_random_seed(settings.seed)
         named = network.named(settings)
         if named is None:
-            inputs = replace(inputs, adaptive=network.adaptive)
+            inputs = replace(inputs, adaptive=network.adaptive, neighbors=network.neighbors)
         else:
-            inputs = replace(inputs, channels=image_shape(named)[2], adaptive=is_adaptive(named))
+            inputs = replace(inputs, channels=plane_shape(named)[2], adaptive=is_adaptive(named))
+            inputs = replace(inputs, neighbors=neighbors_of(named))
         data = objective.dataset(inputs, settings)
         model = named or network.unnamed(settings, data)
         score = objective.scorer(data, inputs, settings)

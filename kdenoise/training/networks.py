@@ -10,10 +10,16 @@ from typing import Any
 import keras
 import numpy as np
 
-from kdenoise.architectures.description import image_shape
-from kdenoise.architectures.fast_unet import build_fast_unet, shape_from_kernels
+from kdenoise.architectures.description import image_shape, neighbors_of
+from kdenoise.architectures.fast_unet import (
+    NEIGHBORS,
+    build_fast_unet,
+    shape_from_kernels,
+    with_neighbors,
+)
 from kdenoise.datasets.patches import Patches
-from kdenoise.models.loading import BUILDERS, builder_of, load, with_side
+from kdenoise.models.builders import BUILDERS, builder_of, with_side
+from kdenoise.models.loading import load
 from kdenoise.objectives.objective import PRESET, SCRATCH, Settings
 from kdenoise.objectives.scoring import fixed_batch
 from kdenoise.training.calibration import calibrate
@@ -37,21 +43,29 @@ class Network:
     @property
     def adaptive(self) -> bool:
         """Whether it takes the adaptive pixel range."""
-        return self.builder == "fast_unet"
+        return self.builder in ("fast_unet", "stack_unet")
+
+    @property
+    def neighbors(self) -> int:
+        return NEIGHBORS if self.builder == "stack_unet" else 0
 
     def named(self, settings: Settings) -> keras.Model | None:
         """The model that the user named to start from, if any."""
         if settings.start in (SCRATCH, PRESET):
             return None
         model = load(settings.start)
+        if neighbors_of(model) and not self.neighbors:
+            raise ValueError(f"{settings.start} takes stacks; only a stack_unet can start from it")
         blueprint = None if self.any_start else builder_of(model)
+        if blueprint and blueprint[0] == "fast_unet" and self.neighbors:
+            return with_neighbors(model)
         if blueprint and blueprint[0] != self.builder:
             raise ValueError(f"{settings.start} is a {blueprint[0]}, not a {self.builder}")
         return with_side(model, settings.patch_size) if self.unpadded else model
 
     def unnamed(self, settings: Settings, data: Patches) -> keras.Model:
         """The default preset, or a new network, to suit the data."""
-        preset = find(default_preset(data.channels))
+        preset = find(default_preset(data.channels, stack=self.neighbors > 0))
         assert isinstance(preset, Preset)
         if settings.start == PRESET:
             return load(preset.name)

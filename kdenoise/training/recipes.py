@@ -85,6 +85,13 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             settings=Settings(noise="mixed"),
         ),
     },
+    "stack_unet": {
+        "default": Recipe(
+            objective=SupervisedObjective(),
+            network=Network("stack_unet", like_default_preset=True),
+            settings=Settings(noise="mixed", start=PRESET),
+        ),
+    },
     "noise2noise": {
         "default": Recipe(
             objective=Noise2NoiseObjective(),

@@ -76,12 +76,14 @@ def list_presets() -> Presets:
     return Presets(_table().values())
 
 
-def default_preset(channels: int) -> str:
-    return "fast_unet.color" if channels == 3 else "fast_unet.gray"
+def default_preset(channels: int, stack: bool = False) -> str:
+    return f"{'stack' if stack else 'fast'}_unet.{'color' if channels == 3 else 'gray'}"
 
 
-def find(source: str | os.PathLike[str], architecture: str | None = None) -> Preset | Path:
+def find(source: Preset | str | os.PathLike[str], architecture: str | None = None) -> Preset | Path:
     """The preset with this name (or tag, given an architecture), or else the file at this path."""
+    if isinstance(source, Preset):
+        return source
     text = os.fspath(source)
     known = [name for name in _table() if architecture in (None, name.partition(".")[0])]
     for name in (text, f"{architecture}.{text}"):

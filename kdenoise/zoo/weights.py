@@ -17,7 +17,8 @@ from kdenoise.zoo.presets import Preset, find
 if TYPE_CHECKING:
     import keras
 
-Weights = str | os.PathLike[str] | None
+Source = Preset | str | os.PathLike[str]
+Weights = Source | None
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def _path(source: Preset | Path) -> Path:
     return source.path() if isinstance(source, Preset) else source
 
 
-def stored_shapes(architecture: str, weights: str | os.PathLike[str]) -> dict[str, list[tuple]]:
+def stored_shapes(architecture: str, weights: Source) -> dict[str, list[tuple]]:
     """The shapes of each layer's arrays in a Keras 3 file, by the layer's class and number."""
     path = _path(find(weights, architecture))
     with _reading(path):
@@ -48,10 +49,10 @@ def load_weights(model: keras.Model, architecture: str, weights: Weights) -> ker
         return model
     source = find(weights, architecture)
     if isinstance(source, Preset):
-        if source.channels != model.input_shape[-1]:
+        if source.channels != model.output_shape[-1]:
             raise ValueError(
                 f"{source.name} needs input_shape=(height, width, {source.channels}); "
-                f"got {model.input_shape[1:]}"
+                f"got {model.output_shape[1:]}"
             )
         model.name = source.model_name
     path, stored = _path(source), sum(map(len, stored_shapes(architecture, weights).values()))

@@ -4,8 +4,9 @@ import pytest
 from conftest import SAVED
 
 import kdenoise
+from kdenoise.models.builders import BUILDERS
 from kdenoise.models.fast_copies import for_inference, for_training
-from kdenoise.models.loading import BUILDERS, as_denoiser
+from kdenoise.models.loading import as_denoiser
 
 PARAMETERS = {"ae": 29626, "sep_ae": 14910, "dual_ae": 81052, "dual_sep_ae": 51595}
 FIRST = [(98, 50), (48, 25), (23, 25), (47, 25), (95, 25), (100, 1)]
@@ -40,9 +41,9 @@ def test_factorized_kernels_keep_the_feature_maps():
 def test_every_builder_takes_any_size_and_saves(name):
     model = BUILDERS[name]((None, None, 3))
     for sides in ((1, 1), (2, 13), (19, 8)):
-        assert model(random(1, *sides, 3)).shape == (1, *sides, 3)
+        assert model(random(1, *sides, model.input_shape[-1])).shape == (1, *sides, 3)
     model.save("model.keras")
-    x = random(2, 9, 14, 3)
+    x = random(2, 9, 14, model.input_shape[-1])
     np.testing.assert_array_equal(keras.models.load_model("model.keras")(x), model(x))
     assert BUILDERS[name]((7, 8, 1)).output_shape == (None, 7, 8, 1)
 

@@ -9,7 +9,7 @@ import pytest
 from conftest import SAVED, python
 
 import kdenoise
-from kdenoise.models.loading import builder_of
+from kdenoise.models.builders import builder_of
 from kdenoise.training import checkpoint
 
 OLD = SAVED / "0.1"
@@ -20,6 +20,14 @@ IMAGE = np.linspace(0, 1, 16 * 16, dtype=np.float32).reshape(1, 16, 16, 1) * 37 
 def test_models(name):
     expected = np.load(OLD / "outputs.npz")[name]
     np.testing.assert_allclose(kdenoise.load(OLD / f"{name}.keras")(IMAGE), expected, atol=1e-5)
+
+
+def test_a_stack_network():
+    stored = np.load(SAVED / "0.6" / "outputs.npz")
+    path = SAVED / "0.6" / "stack_unet"
+    built = kdenoise.build_stack_unet((None, None, 1), neighbors=2, weights=f"{path}.weights.h5")
+    for model in (kdenoise.load(f"{path}.keras"), built):
+        np.testing.assert_allclose(model(stored["noisy"]), stored["denoised"], atol=1e-5)
 
 
 def test_a_trainer_keeps_its_stage_and_optimizer():

@@ -9,7 +9,7 @@ from PIL import Image
 
 import kdenoise
 from kdenoise.datasets.samplers import Sampler
-from kdenoise.models.loading import builder_of, with_side
+from kdenoise.models.builders import builder_of, with_side
 from kdenoise.objectives.objective import Inputs
 from kdenoise.objectives.scoring import fixed_batch
 from kdenoise.training import budget, checkpoint, recipes
