@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kdenoise.files.atomic import replacing
-from kdenoise.files.catalog import RAW, found_in, named_by, to_write
+from kdenoise.files.catalog import RAW, TIFF, found_in, named_by, to_write
 from kdenoise.files.conversion import check_fit, fitted
 from kdenoise.files.limits import NoRoom
 from kdenoise.files.picture import Picture, Request
@@ -21,8 +21,11 @@ def read_pictures(path: Path) -> list[Picture]:
     return [picture.upright().positive().in_true_values() for picture in images]
 
 
-def read_as_stored(path: Path, room: float = math.inf) -> list[Picture]:
-    """All that a file holds. Raises `NoRoom` if its pixels need more bytes than `room`."""
+def read_as_stored(path: Path, room: float = math.inf, by_pages: str = "") -> list[Picture]:
+    """All that a file holds. Raises `NoRoom` if its pixels need more bytes than `room`.
+
+    A TIFF stack whose kind of dtype is among `by_pages` may get `Pages` in place of its pixels.
+    """
     if not path.exists():
         raise FileNotFoundError(f"no such file: {path}" + " (a broken link)" * path.is_symlink())
     named_by(path)
@@ -30,7 +33,8 @@ def read_as_stored(path: Path, room: float = math.inf) -> list[Picture]:
         raise ValueError(f"cannot read {path}: it is not a regular file")
     try:
         form = found_in(path)
-        return [replace(each, format=form.name) for each in form.load().read(path, room)]
+        pictures = form.load().read(path, room, *[by_pages] * (form is TIFF))
+        return [replace(each, format=form.name) for each in pictures]
     except (NoRoom, MemoryError):
         raise
     except Exception as error:  # each decoder has its own exceptions for a damaged file

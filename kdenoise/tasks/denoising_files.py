@@ -7,25 +7,26 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kdenoise.files.atomic import refuse_existing, replacing
-from kdenoise.files.catalog import is_image, named_by
-from kdenoise.files.change import barely_changed
+from kdenoise.files.catalog import TIFF, is_image, named_by
 from kdenoise.files.conversion import check_fit, loses_by_encoding
-from kdenoise.files.depth import DTYPES, with_dtype
+from kdenoise.files.depth import DTYPES
 from kdenoise.files.folders import Location, real
 from kdenoise.files.formats import read_as_stored, write_pictures
 from kdenoise.files.limits import NoRoom
+from kdenoise.files.pages import Pages
 from kdenoise.files.picture import Picture
 from kdenoise.files.plan import make_plan
-from kdenoise.pixels.ranges import white
 from kdenoise.runtime.opening import Model
 from kdenoise.support.threads import free_cores, share_out
-from kdenoise.tasks.denoising import Settings, denoise_laid_out
+from kdenoise.tasks.denoising import Settings
+from kdenoise.tasks.denoising_pictures import PictureDenoiser
 
 _ROOM = 150e6  # bytes of pixels in all files at once; each file needs about four times its own
 
@@ -49,6 +50,7 @@ def denoise_files(
     model: Model | None = None,
     strength: float = 1.0,
     color_strength: float | None = None,
+    neighbors: bool = True,
     format: str | None = None,
     quality: int | None = None,
     dtype: str | None = None,
@@ -68,13 +70,14 @@ def denoise_files(
         model: As in `denoise`.
         strength: As in `denoise`.
         color_strength: As in `denoise`.
+        neighbors: As in `denoise`. Where a file names its axes, they lie along T or Z.
         format: The suffix of the results, such as "jpg". By default, each input's own.
         quality: From 1 to 100, for lossy formats. By default, a lossy input keeps about its size.
         dtype: "uint8", "uint16" or "float32", which keeps the input's units and is not rounded.
         device: As in `denoise`.
         picture: Where to save a before and after picture of the first image.
         overwrite: Replace existing files.
-        progress: Show a progress bar on stderr.
+        progress: Show progress on stderr, by file and by the planes of a TIFF stack.
 
     >>> import skimage.io
     >>> skimage.io.imsave("coins.png", skimage.data.coins())
@@ -82,7 +85,7 @@ def denoise_files(
     ['coins_denoised.png']
     """
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
-    settings = Settings(model, strength, color_strength, device)
+    settings = Settings(model, strength, color_strength, device, neighbors)
     if quality is not None and quality not in range(1, 101):
         raise ValueError(f"quality must be a whole number from 1 to 100; got {quality!r}")
     if dtype is not None and getattr(dtype, "__name__", str(dtype)) not in DTYPES:
@@ -99,12 +102,16 @@ def denoise_files(
         outcome.done = {a: b for a, b in plan.outputs.items() if _is_result_of(a, b)}
     sources = [source for source in plan.outputs if source not in outcome.done]
     job = _Job(
-        settings, None if dtype is None else np.dtype(dtype), quality and int(quality), overwrite
+        settings,
+        None if dtype is None else np.dtype(dtype),
+        quality and int(quality),
+        overwrite,
+        progress,
     )
     errors: dict[Path, str] = {}
     unchanged: set[Path] = set()
 
-    with _progress_bar(len(sources) if progress else 0) as advance:
+    with _progress_bar(len(sources) * progress, "image") as advance:
 
         def one_file(source: Path, room: float) -> None:
             comparison = Path(picture) if picture is not None and source == sources[0] else None
@@ -115,7 +122,7 @@ def denoise_files(
                 raise
             except Exception as error:  # whatever one file does, the others are still done
                 errors[source] = _message(source, error)
-            advance()
+            advance(1)
 
         _in_rounds(one_file, sources)
     outcome.failed |= {source: errors[source] for source in sources if source in errors}
@@ -138,13 +145,13 @@ def _message(source: Path, error: Exception) -> str:
 
 
 @contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[], object]]:
+def _progress_bar(total: int, unit: str, **style: Any) -> Iterator[Callable[[int], object]]:
     if total < 2:
-        yield lambda: None
+        yield lambda _: None
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, unit="image") as bar:
+    with tqdm(total=total, unit=unit, **style) as bar:
         yield bar.update
 
 
@@ -172,69 +179,34 @@ class _Job:
     dtype: np.dtype | None
     quality: int | None
     overwrite: bool
+    progress: bool
 
     def run(self, source: Path, target: Path, room: float, comparison: Path | None) -> bool:
         """Denoise one file, and tell whether it had noise to speak of."""
         refuse_existing(target, self.overwrite)
-        memory = named_by(target).memory if is_image(target) else 1
-        widening = 1 if self.dtype is None else self.dtype.itemsize
-        before = read_as_stored(source, room / widening / memory)
-        check_fit(target, before, self.dtype)
-        units = [_unit(each.pixels.dtype, self.dtype) for each in before]
-        before = [self._widened(each) for each in before]
-        after = _denoised(before, units, self.settings)
-        pairs = [pair for pair in zip(before, after, strict=True) if pair[0].role == "image"]
-        strength = max(self.settings.strength, self.settings.color_strength or 0)
-        noisy = not strength or not all(barely_changed(*pair, strength) for pair in pairs)
-        first = pairs[0] if comparison else None
-        del before, pairs  # the encoder needs the memory
-        if self.dtype is not None:
-            after = [with_dtype(each, self.dtype) for each in after]
-        if noisy or self.quality or self.dtype or not loses_by_encoding(target, after):
-            write_pictures(
-                target, after, quality=self.quality, overwrite=self.overwrite, source=source
-            )
-        else:  # encoding it again would change it more than denoising did
-            with replacing(target, self.overwrite, source) as draft:
-                shutil.copyfile(source, draft)
-        if first and comparison:
-            _save_comparison(*first, comparison)
-        return noisy
-
-    def _widened(self, picture: Picture) -> Picture:
-        """A finer dtype is taken before denoising, so that the result is rounded only once."""
-        if self.dtype is None or (self.dtype.kind != "f" and picture.pixels.itemsize > 1):
-            return picture
-        return with_dtype(picture, self.dtype)
-
-
-def _unit(stored: np.dtype, asked: np.dtype | None) -> float:
-    """What brings integers that have become floats to the scale of 0 to 1, which all models take.
-
-    It is a power of two, so that dividing and multiplying by it change no value.
-    """
-    return white(stored) + 1.0 if stored.kind in "ui" and asked == np.float32 else 1.0
-
-
-def _denoised(pictures: list[Picture], units: list[float], settings: Settings) -> list[Picture]:
-    numbers = [number for number, each in enumerate(pictures) if each.role != "mask"]
-    missing = {number: pictures[number].missing() for number in numbers}
-    arrays = []
-    for number, mask in missing.items():
-        pixels = pictures[number].pixels
-        if units[number] != 1:
-            pixels /= units[number]
-        masked = pixels if mask is None else np.ma.MaskedArray(pixels, mask)
-        arrays.append((masked, pictures[number].layout))
-    results = list(pictures)
-    for number, denoised in zip(numbers, denoise_laid_out(arrays, settings), strict=True):
-        picture, pixels = pictures[number], np.asarray(denoised)
-        for each in (picture.pixels, pixels) if units[number] != 1 else ():
-            each *= units[number]
-        if picture.nodata is not None:  # a real pixel must not come to read as missing
-            np.copyto(pixels, picture.pixels, where=picture.is_nodata(pixels))
-        results[number] = replace(picture, pixels=pixels)
-    return results
+        form = named_by(target) if is_image(target) else None
+        room /= (1 if self.dtype is None else self.dtype.itemsize) * (form.memory if form else 1)
+        # How other values become integers depends on the range of the whole stack.
+        kinds = "uif" if self.dtype is None or self.dtype.kind == "f" else "u"
+        pictures = read_as_stored(source, room, by_pages=kinds if form is TIFF else "")
+        check_fit(target, pictures, self.dtype)
+        pages = sum(len(each.pixels) for each in pictures if isinstance(each.pixels, Pages))
+        with _progress_bar(
+            pages * self.progress, "plane", desc=source.name, leave=False
+        ) as advance:
+            denoiser = PictureDenoiser(self.settings, self.dtype, advance, bool(comparison))
+            pictures = list(map(denoiser, pictures))  # the encoder needs the inputs' memory
+            asked = denoiser.found_noise or self.quality or self.dtype
+            if asked or not loses_by_encoding(target, pictures):
+                write_pictures(
+                    target, pictures, quality=self.quality, overwrite=self.overwrite, source=source
+                )
+            else:  # encoding it again would change it more than denoising did
+                with replacing(target, self.overwrite, source) as draft:
+                    shutil.copyfile(source, draft)
+        if denoiser.first and comparison:
+            _save_comparison(*denoiser.first, comparison)
+        return denoiser.found_noise
 
 
 def _save_comparison(before: Picture, after: Picture, path: Path) -> None:

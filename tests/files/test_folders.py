@@ -17,7 +17,7 @@ from PIL import Image
 
 import kdenoise
 from kdenoise.cli import main
-from kdenoise.tasks import denoising_files
+from kdenoise.tasks import denoising_files, denoising_pictures
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX links, pipes, modes or signals")
 
@@ -35,11 +35,10 @@ def put(noisy_color):
 @pytest.fixture
 def while_denoising(monkeypatch):
     def install(action):
-        def denoise(images, settings):
-            action(images[0][0])
-            return [array.copy() for array, _ in images]
+        def denoise(planes, settings):
+            action(next(iter(planes)).pixels)
 
-        monkeypatch.setattr(denoising_files, "denoise_laid_out", denoise)
+        monkeypatch.setattr(denoising_pictures, "denoise_planes", denoise)
 
     return install
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from conftest import python
 from file_helpers import NOTE, OWNER, camera_exif, failure, run
 from PIL import Image
 
@@ -216,6 +217,29 @@ def test_an_ome_header_that_declares_too_much_is_refused():
     description = ome_xml(uuid.UUID(int=1).urn, ome_image(200_000_000, "<TiffData/>"))
     tifffile.imwrite("a.tif", noise(32, 32), description=description, metadata=None)
     assert "204,800 megapixels" in failure("a.tif", "b.tif")
+
+
+def test_huge_headers_are_refused_within_a_gigabyte_of_memory():
+    pytest.importorskip("resource")
+    tifffile.imwrite("z.ome.tif", np.zeros((2, 8, 8), "u1"), metadata={"axes": "ZYX"})
+    xml = tifffile.tiffcomment("z.ome.tif").replace('SizeZ="2"', 'SizeZ="200000000"')
+    tifffile.tiffcomment("z.ome.tif", xml)
+    for name, sizes in {"samples": (1000, 1000, 60_000), "pages": (30_000, 30_000, 1)}.items():
+        tifffile.imwrite(
+            f"{name}.tif", np.zeros((20, 8, 8), "u1"), compression="zlib", metadata=None
+        )
+        with tifffile.TiffFile(f"{name}.tif", mode="r+") as file:
+            for page in file.pages:
+                tags = ("ImageWidth", "ImageLength", "SamplesPerPixel", "RowsPerStrip")
+                for tag, size in zip(tags, (*sizes, sizes[1]), strict=True):
+                    page.tags[tag].overwrite(size)
+    script = """
+import kdenoise, resource
+denoise_files = kdenoise.denoise_files
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+print(*denoise_files(".", "out").failed.values())
+"""
+    assert python("-c", script).stdout.count("megapixels, and the limit is") == 3
 
 
 def test_each_of_many_samples_counts_towards_the_limit():

@@ -6,10 +6,10 @@ maker notes away from their offsets. Here values stay bytes.
 
 from __future__ import annotations
 
-import mmap
+import os
 import struct
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 ASCII, SHORT, LONG, RATIONAL, UNDEFINED, LONG8 = 2, 3, 4, 5, 7, 16
 POINTER_TYPES = (13, 18)
@@ -33,10 +33,25 @@ class Tag(NamedTuple):
     value: bytes
 
 
+class FileBytes:
+    """Slices of an open file. A mapping would keep in memory all that lies near each slice."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._size = file, file.seek(0, os.SEEK_END)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, span: slice) -> bytes:
+        start, stop, _ = span.indices(self._size)
+        self._file.seek(start)
+        return self._file.read(max(0, stop - start))
+
+
 class Directories:
     """Bytes that begin with a TIFF header. What is damaged in them reads as absent."""
 
-    def __init__(self, data: bytes | mmap.mmap) -> None:
+    def __init__(self, data: bytes | FileBytes) -> None:
         self.data = data
         self._values: dict[tuple[int, int], bytes] = {}
         self.order = "<" if data[:2] == b"II" else ">"

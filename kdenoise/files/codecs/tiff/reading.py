@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import mmap
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +13,12 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
+from kdenoise.files.codecs.tiff.page_reader import PageReader
 from kdenoise.files.codecs.tiff.stored import DESCRIPTION, GDAL_NODATA, IPTC, XMP, Page, Stored
 from kdenoise.files.limits import check_size, count_pixels
 from kdenoise.files.metadata import exif, ifd, ome
 from kdenoise.files.metadata.colour import cmyk_to_rgb
-from kdenoise.files.metadata.ifd import Directories
+from kdenoise.files.metadata.ifd import Directories, FileBytes
 from kdenoise.files.picture import Picture
 from kdenoise.pixels.axes import Layout
 from kdenoise.pixels.ranges import white
@@ -36,6 +36,7 @@ _ENCODING = {
 }
 # Each of these would read other files too, or would rescale the values.
 _PLAIN: dict[str, Any] = dict.fromkeys(("is_mmstack", "is_ndtiff", "is_mdgel", "_multifile"), False)
+_HELD_PAGES = 12  # of a stack that is read by pages: a plane, its neighbours and its result
 _CUT = "it is cut short or damaged: {} beyond the end of the file"
 
 # tifffile logs what it finds damaged and goes on, where we raise an error that names the file.
@@ -45,19 +46,20 @@ logging.getLogger("tifffile").addFilter(lambda _: not getattr(_reading, "now", F
 Part = tuple[list[TiffPage], Any]  # pages, and the series or page that decodes them
 
 
-def read(path: Path, room: float) -> list[Picture]:
+def read(path: Path, room: float, by_pages: str = "") -> list[Picture]:
     _reading.now = True
     try:
-        with (
-            TiffFile(path, **_PLAIN) as file,
-            path.open("rb") as handle,
-            mmap.mmap(handle.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            source = Directories(data)
+        with TiffFile(path, **_PLAIN) as file, path.open("rb") as handle:
+            source = Directories(FileBytes(handle))
             parts = _parts(file, _pages(file, source))
-            sizes = [count_pixels(part.size, pages[0].samplesperpixel) for pages, part in parts]
-            check_size(sum(sizes), sum(part.nbytes for _, part in parts), room)
-            pictures = [_picture(path, file, source, *part) for part in parts]
+            masked = any(_is_mask(pages[0]) for pages, _ in parts)
+            lazy = [not masked and _can_stream(*part, by_pages) for part in parts]
+            _check_sizes(parts, lazy, room)
+            read_pages = PageReader(path, file)
+            pictures = [
+                _picture(path, file, source, pages, part, read_pages if streams else None)
+                for (pages, part), streams in zip(parts, lazy, strict=True)
+            ]
             # These descriptions say how this file is laid out, and hold for no other format.
             laid_out = file.is_imagej or file.is_shaped or file.pages.first.is_ome
             tags = exif.rebuilt(source, without=(DESCRIPTION,) if laid_out else ())
@@ -69,6 +71,24 @@ def read(path: Path, room: float) -> list[Picture]:
     if not any(picture.role == "image" for picture in pictures):
         pictures[0] = replace(pictures[0], role="image")
     return _with_masks(pictures)
+
+
+def _can_stream(pages: list[TiffPage], part: Any, kinds: str) -> bool:
+    """Whether a part is a stack of pages that need nothing from each other to be understood."""
+    page = pages[0]
+    stacked = part.size > page.size and _ends_as(part.axes, page) and page.imagedepth == 1
+    whole = part.size == len(pages) * page.size or part.is_truncated if stacked else False
+    return whole and _is_plain(page) and not any(page.extrasamples[1:]) and part.dtype.kind in kinds
+
+
+def _check_sizes(parts: list[Part], lazy: list[bool], room: float) -> None:
+    pixels = nbytes = 0
+    for (pages, part), streams in zip(parts, lazy, strict=True):
+        count = count_pixels(part.size, pages[0].samplesperpixel)
+        check_size(count, streamed=True)
+        held = min(1, _HELD_PAGES * pages[0].size / part.size) if streams else 1
+        pixels, nbytes = pixels + round(count * held), nbytes + round(part.nbytes * held)
+    check_size(pixels, nbytes, room)
 
 
 def _pages(file: TiffFile, source: Directories) -> list[TiffPage]:
@@ -89,7 +109,8 @@ def _pages(file: TiffFile, source: Directories) -> list[TiffPage]:
             file.filehandle.seek(offset)
             pages.append(TiffPage(file, (page.index, number)))
     pages = [page for page in pages if page.shape]
-    check_size(sum(count_pixels(page.size, page.samplesperpixel) for page in pages))
+    sizes = [count_pixels(page.size, page.samplesperpixel) for page in pages]
+    check_size(max(sizes, default=0))
     for page in pages:
         if any(entry.at + entry.size > size for entry in source.listed(page.offset)):
             raise ValueError(_CUT.format(f"a tag of page {page.index + 1} lies"))
@@ -132,11 +153,23 @@ def _parts(file: TiffFile, pages: list[TiffPage]) -> list[Part]:
     return sorted(parts, key=lambda part: part[0][0].treeindex)
 
 
-def _as_gray_or_rgb(
-    page: TiffPage, pixels: np.ndarray, axes: str, scientific: bool
-) -> tuple[np.ndarray, str]:
+def _is_scientific(file: TiffFile) -> bool:
+    return file.is_imagej or file.is_lsm or file.pages.first.is_ome
+
+
+def _is_plain(page: TiffPage) -> bool:
+    """Whether its values are gray or RGB as they are decoded."""
     kind = page.photometric
-    if _is_mask(page) or (kind == PHOTOMETRIC.PALETTE and scientific):  # which only tints values
+    if kind == PHOTOMETRIC.PALETTE:
+        return _is_scientific(page.parent)  # in which a palette only tints values
+    decoded_to_rgb = kind == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    direct = kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
+    return (direct or decoded_to_rgb) and page.dtype != bool
+
+
+def _as_gray_or_rgb(page: TiffPage, pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
+    kind = page.photometric
+    if _is_mask(page) or _is_plain(page):
         return pixels, axes
     if kind == PHOTOMETRIC.PALETTE and page.colormap is not None and "S" not in axes:
         colours = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
@@ -147,9 +180,6 @@ def _as_gray_or_rgb(
     if kind == PHOTOMETRIC.SEPARATED and four_inks:
         inks = np.moveaxis(pixels, axes.index("S"), -1)
         return cmyk_to_rgb(inks, page.iccprofile), axes.replace("S", "") + "S"
-    decoded_to_rgb = kind == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    if kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB) or decoded_to_rgb:
-        return pixels, axes
     name = getattr(kind, "name", kind)
     raise ValueError(f"{name} TIFF with {page.samplesperpixel} samples is not supported; use RGB")
 
@@ -159,14 +189,19 @@ def _is_mask(page: TiffPage) -> bool:
 
 
 def _picture(
-    path: Path, file: TiffFile, source: Directories, pages: list[TiffPage], part: Any
+    path: Path,
+    file: TiffFile,
+    source: Directories,
+    pages: list[TiffPage],
+    part: Any,
+    read_pages: PageReader | None,
 ) -> Picture:
-    page, values, axes = pages[0], part.asarray(), part.axes
-    scientific = file.is_imagej or file.is_lsm or file.pages.first.is_ome
+    page, axes, scientific = pages[0], part.axes, _is_scientific(file)
+    values: Any = read_pages(part) if read_pages else part.asarray()
     if not _ends_as(axes, page):  # tifffile's own files may name their axes freely
         values = values.reshape(*values.shape[: _leading(values.shape, page)], *page.shape)
         axes = "Q" * (values.ndim - len(page.axes)) + page.axes
-    pixels, axes = _as_gray_or_rgb(page, values, axes, scientific)
+    pixels, axes = _as_gray_or_rgb(page, values, axes)
     converted, kind = pixels is not values, page.photometric
     gray = kind in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
     rgb = "S" in axes and not gray and pixels.shape[axes.index("S")] > 2

@@ -23,11 +23,13 @@ from kdenoise.files.codecs.tiff.stored import (
 )
 from kdenoise.files.codecs.tiff.tags import corrected
 from kdenoise.files.metadata import exif, ifd
-from kdenoise.files.metadata.ifd import Directories, Tag
+from kdenoise.files.metadata.ifd import Directories, FileBytes, Tag
+from kdenoise.files.pages import Pages
 from kdenoise.files.picture import Picture, Request
 from kdenoise.support.threads import free_cores, stop_if_cancelled
 
 _POINTERS = (exif.PHOTO, exif.GPS)
+_BUFFER_BYTES = 2**24
 _LARGEST_CLASSIC = 2**32 - 2**26
 
 
@@ -36,7 +38,7 @@ class _Write:
     """One call of `TiffWriter.write`."""
 
     index: tuple[int, ...]
-    pixels: np.ndarray
+    pixels: np.ndarray | Pages
     tags: list[Tag]
     settings: dict[str, Any]
     repeated: frozenset[Tag] = frozenset()  # the tags that later pages of the call get too
@@ -63,11 +65,12 @@ def _write_in_place(file: IO[bytes], pictures: list[Picture], request: Request) 
     edits = []
     for picture in pictures:
         stored = picture.native
-        planes = picture.pixels.reshape(len(stored.pages), -1)
-        for page, plane in zip(stored.pages, planes, strict=True):
+        for number, plane in enumerate(_planes(picture.pixels, stored.page_shape)):
             stop_if_cancelled()
-            file.seek(page.at)
-            file.write(np.ascontiguousarray(plane, plane.dtype.newbyteorder(stored.byteorder)).data)
+            if number < len(stored.pages):  # planes that have no page follow the last one
+                file.seek(stored.pages[number].at)
+            file.write(_in_order(plane, stored.byteorder).data)
+        for page in stored.pages:
             changed = set(corrected(page.tags, picture, request.path)) - set(page.tags)
             edits += [(page, tag) for tag in changed if len(page.index) == 1]
     if edits:
@@ -78,17 +81,41 @@ def _write_in_place(file: IO[bytes], pictures: list[Picture], request: Request) 
                 tags.get(tag.code).overwrite(tag.value.rstrip(b"\0"))
 
 
+def _planes(pixels: Any, page_shape: tuple[int, ...]) -> Any:
+    return pixels if isinstance(pixels, Pages) else pixels.reshape(-1, *page_shape)
+
+
+def _in_order(plane: np.ndarray, order: Any) -> np.ndarray:
+    return np.ascontiguousarray(plane, plane.dtype.newbyteorder(order))
+
+
+def _data(pixels: np.ndarray | Pages, order: str) -> dict[str, Any]:
+    """The arguments that give `TiffWriter.write` these pixels."""
+    if not isinstance(pixels, Pages):
+        return {"data": pixels}
+    if len(pixels) == 1:
+        return {"data": pixels[0]}
+    shape, pages = (len(pixels), *pixels.page_shape), (_in_order(page, order) for page in pixels)
+    return {"data": pages, "shape": shape, "dtype": pixels.dtype, "buffersize": _BUFFER_BYTES}
+
+
 def _write_anew(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
     first, stored = pictures[0], pictures[0].native
     big = bool(stored and stored.bigtiff)
     big |= sum(picture.pixels.nbytes for picture in pictures) > _LARGEST_CLASSIC
-    # The new file begins with these bytes, so that the offsets within them stay true.
-    front = first.exif or b""
     if stored and stored.has_offsets and big == stored.bigtiff:
-        front = stored.path.read_bytes()
-    elif big:
-        front = exif.rebuilt(Directories(front), big=True) or b""
-    source = Directories(front)
+        with stored.path.open("rb") as original:
+            _write_after(FileBytes(original), file, pictures, request, big)
+    else:
+        tags = exif.rebuilt(Directories(first.exif or b""), big=True) if big else first.exif
+        _write_after(tags or b"", file, pictures, request, big)
+
+
+def _write_after(
+    front: bytes | FileBytes, file: IO[bytes], pictures: list[Picture], request: Request, big: bool
+) -> None:
+    """The new file begins with `front`, so that the offsets within those bytes stay true."""
+    stored, source = pictures[0].native, Directories(front)
     order = stored.byteorder if stored else source.order if source.first else "<"
     pointers = {code: at for code in _POINTERS if (at := source.integer(source.first, code))}
 
@@ -108,11 +135,13 @@ def _write_anew(file: IO[bytes], pictures: list[Picture], request: Request) -> N
 
     with tifffile.TiffWriter(file, bigtiff=big, byteorder=order, ome=False) as writer:  # type: ignore[arg-type]
         if pointers or (stored and stored.has_offsets):
-            writer.filehandle.write(front[writer.filehandle.tell() :] + bytes(len(front) % 2))
+            for start in range(writer.filehandle.tell(), len(front), _BUFFER_BYTES):
+                writer.filehandle.write(front[start : start + _BUFFER_BYTES])
+            writer.filehandle.write(bytes(len(front) % 2))
         for each in writes:
             stop_if_cancelled()
             writer.write(
-                each.pixels,
+                **_data(each.pixels, order),
                 extratags=[_extratag(tag, tag not in each.repeated, order) for tag in each.tags],
                 subifds=levels[each.index[0]] or None if len(each.index) == 1 else None,
                 metadata=None,
@@ -138,7 +167,8 @@ def _extratag(tag: Tag, once: bool, order: str) -> tuple[int, int, int, Any, boo
 
 def _writes(number: int, picture: Picture, request: Request) -> list[_Write]:
     stored, settings = picture.native, _settings(picture, request)
-    pixels = picture.pixels if picture.role == "mask" else picture.limited()
+    lazy = isinstance(picture.pixels, Pages)
+    pixels = picture.pixels if lazy or picture.role == "mask" else picture.limited()
     if stored is None:
         return [_Write((number,), pixels, _new_tags(picture), settings)]
     skipped = (COLOUR_MAP,) if "colormap" in settings else ()
@@ -150,12 +180,17 @@ def _writes(number: int, picture: Picture, request: Request) -> list[_Write]:
     in_a_row = all(page.index == (start[0] + n,) for n, page in enumerate(stored.pages))
     alike = all(each == tags[-1] for each in tags[1:]) and set(tags[-1]) <= set(tags[0])
     # One call stores the planes as one block, which ImageJ needs.
-    if in_a_row and not stored.has_levels and (alike or stored.imagej):
+    by_tiles = lazy and "tile" in settings and len(tags) > 1  # which one call would ask for
+    if in_a_row and not (stored.has_levels or by_tiles) and (alike or stored.imagej):
         return [_Write(start, pixels, tags[0], settings, frozenset(tags[-1] if tags[1:] else ()))]
-    planes = pixels.reshape(len(tags), *stored.page_shape)
+    planes, shape = _planes(pixels, stored.page_shape), stored.page_shape
+
+    def later(number: int) -> Pages:
+        return Pages(shape, pixels.dtype, shape, lambda _: planes[number])
+
     return [
-        _Write(page.index, plane, its_tags, settings)
-        for page, plane, its_tags in zip(stored.pages, planes, tags, strict=True)
+        _Write(page.index, later(number), its_tags, settings)
+        for number, (page, its_tags) in enumerate(zip(stored.pages, tags, strict=True))
     ]
 
 
@@ -192,7 +227,7 @@ def _settings(picture: Picture, request: Request) -> dict[str, Any]:
     if picture.white:
         settings |= {"bitspersample": picture.white.bit_length(), "compression": None}
     elif stored and picture.lossy_bytes and _suits_jpeg(picture, extras):
-        plane = pixels.reshape(-1, *stored.page_shape)[0]
+        plane = _planes(pixels, stored.page_shape)[0]
         level = request.quality or fitting_level(
             plane, picture.lossy_bytes, _as_jpeg, (75, 80, 85, 90, 95)
         )
