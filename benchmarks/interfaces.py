@@ -1,9 +1,10 @@
 """Time what users call, from Python and from the shell, each beside a yardstick from the same run.
 
     python benchmarks/interfaces.py [shell] [folder] [thin] [faces] [training] [size] [calls]
+        [stacks] [long]
 
-It needs no data. `size` denoises 240 megapixels. If the variable EARLIER names a checkout of
-another release, `folder` is timed against that.
+It needs no data. `size` denoises 240 megapixels, and `long` needs 9 GB of disk. If the variable
+EARLIER names a checkout of another release, `folder` is timed against that.
 """
 
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 from timing import photo, race, table, training_seconds
 
@@ -112,9 +114,43 @@ def size():
         yield ratio(work, seconds, "in proportion to the first", first * rows * columns)
 
 
+def moving(channels, planes, side):
+    """The planes of a noisy scene that drifts."""
+    clean = photo(channels, (side + 64) ** 2 / 1e6)[0].squeeze()
+    for plane in range(planes):
+        top, left = (round(30 + 30 * turn(plane / 10)) for turn in (np.sin, np.cos))
+        yield kdenoise.add_noise(clean[top : top + side, left : left + side], seed=plane)
+
+
+def stacks():
+    unrelated = np.ascontiguousarray(pixels(1, 4).reshape(20, 100, 20, 100).swapaxes(1, 2))
+    for work, stack in {
+        "gray, moving, 24×512×512": np.stack(list(moving(1, 24, 512))),
+        "gray, moving, 4×2048×2048": np.stack(list(moving(1, 4, 2048))),
+        "gray, moving, 400×64×64": np.stack(list(moving(1, 400, 64))),
+        "gray, unrelated, 400×100×100": unrelated.reshape(400, 100, 100),
+        "colour, moving, 12×512×512": np.stack(list(moving(3, 12, 512))),
+    }.items():
+        ours, theirs = race(*(partial(kdenoise.denoise, stack, neighbors=n) for n in (True, False)))
+        yield ratio(f"`denoise`, {work}", ours, "`neighbors=False`", theirs)
+
+
+def long():
+    first = None
+    for count in (25, 250):
+        form = {"shape": (count, 2048, 2048), "dtype": np.float32, "bigtiff": True}
+        tifffile.imwrite("long.tif", moving(1, count, 2048), **form, metadata={"axes": "TYX"})
+        began = time.perf_counter()
+        peak = int(python("-c", COMMAND, "denoise", "long.tif", "--overwrite").split()[-1])
+        seconds = time.perf_counter() - began
+        first = first or seconds
+        gigabytes = Path("long.tif").stat().st_size / 1e9
+        work = f"`kdenoise denoise`, a stack of {gigabytes:.1f} GB, peak {peak >> 10:,} MiB"
+        yield ratio(work, seconds, "in proportion to the first", first * count / 25)
+
+
 def calls():
     image, model = pixels(3, 4), kdenoise.load("fast_unet.color")
-    stack = np.tile(pixels(1, 0.25), (15, 1, 1))
     smooth = cv2.GaussianBlur(photo(3, 4)[0], (0, 0), 2)
     quiet = kdenoise.add_noise(from_unit(smooth, np.dtype(np.uint16)), "gaussian", 0.5, seed=0)
     holes = np.ma.masked_array(image, np.random.default_rng(0).random(image.shape) < 0.01)
@@ -123,7 +159,6 @@ def calls():
         "`denoise`, 16 bits": lambda: kdenoise.denoise(image * np.uint16(257)),
         "`denoise`, 16 bits with faint noise": lambda: kdenoise.denoise(quiet),
         "`denoise`, 1 % of the values masked": lambda: kdenoise.denoise(holes),
-        "`denoise`, a gray stack of 15×512×512": lambda: kdenoise.denoise(stack),
         "`denoise`, the preset as a `keras.Model`": lambda: kdenoise.denoise(image, model),
         "`add_noise`, Gaussian": lambda: kdenoise.add_noise(image),
         "`add_noise`, phone": lambda: kdenoise.add_noise(image, "phone", seed=0),
@@ -138,7 +173,8 @@ def calls():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shell, folder, thin, faces, training, size, calls)}
+    every = shell, folder, thin, faces, training, size, calls, stacks, long
+    parts = {part.__name__: part for part in every}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         rows = (row for name in sys.argv[1:] or parts for row in parts[name]())
         table(["work", "seconds", "yardstick", "seconds", "ratio"], rows)

@@ -34,9 +34,15 @@ _PATIENCE = 1.5  # seconds from Ctrl-C
 def add_arguments(add: Add) -> None:
     add("inputs", nargs="+", type=Path, metavar="INPUT")
     add("-o", "--output", help="a file or a folder; by default, the input's name with _denoised")
-    add("--model", help=f"{MODEL}; by default, fast_unet")
+    add("--model", help=f"{MODEL}; by default, fast_unet, and stack_unet for stacks")
     add("--strength", type=float, help="from 0 to 1; less than 1 keeps some grain")
     add("--color-strength", type=float, help="the same for colour noise; by default, --strength")
+    add(
+        "--no-neighbors",
+        dest="neighbors",
+        action="store_false",
+        help="denoise each plane of a stack on its own",
+    )
     add("--format", help="the results' suffix, such as jpg, png or tif; by default, each input's")
     add(
         "--quality",

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.random import Generator
 
 from kdenoise.datasets.image_set import ImageSet
-from kdenoise.datasets.likeness import Likeness, compare, sources
 from kdenoise.datasets.samplers import Sampler
 from kdenoise.datasets.sources import Stack
 from kdenoise.noise.fields import turn
 from kdenoise.pixels.axes import planes
+from kdenoise.pixels.likeness import Likeness, compare, sources
 from kdenoise.support.threads import share_out
 
 _PARTNERS, _FARTHEST = 4, 3  # the target is the mean of the nearest planes, up to this far away

@@ -7,16 +7,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from kdenoise.pixels.axes import Window, with_margin
+from kdenoise.pixels.planes import Plane
 from kdenoise.pixels.ranges import PixelRange, extremes
 from kdenoise.pixels.rounding import rounded
 from kdenoise.pixels.survey import sample_blocks
 from kdenoise.support.threads import share_out
 
+if TYPE_CHECKING:
+    from kdenoise.pixels.neighbors import Neighbor
+
+_WIDEST_DIFFERENCE = 4  # between a plane and its neighbour, in spans of the plane's usual values
 _IMPULSES = 0.002  # if this share of a plane is scattered and black or white, it is impulse noise
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BAND_SAMPLES = 100_000
@@ -27,13 +32,32 @@ _SQUARE = 256
 class Cleaning:
     """One run of a network over a plane. It is a `runtime.planning.Job`."""
 
-    seen: np.ndarray  # the plane, with stand-ins for what the network must not see
-    result: np.ndarray
+    plane: Plane  # its missing pixels hold stand-ins for what the network must not see
     range: PixelRange
     strengths: tuple[float, float]  # for brightness and for colour
     changes: np.ndarray | None = None  # which values this run may change; None for all
     low_counts: np.ndarray | None = None
-    needs_float: bool = False  # whether the noise is so faint that a network's errors matter
+    # If the noise is so faint that a network's errors matter: the contrast at which they begin to.
+    safe_contrast: float | None = None
+
+    def __post_init__(self) -> None:
+        self.seen = self.plane.pixels
+        self.neighbors: list[Neighbor] = []
+
+    @property
+    def needs_float(self) -> bool:
+        return self.safe_contrast is not None
+
+    @property
+    def has_neighbors(self) -> bool:
+        return bool(self.neighbors)
+
+    def find_neighbors(self, most: int) -> Self:
+        if most and self.plane.lines:
+            from kdenoise.pixels.neighbors import neighbors_of
+
+            self.neighbors = neighbors_of(self.plane, most)
+        return self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,11 +66,16 @@ class Cleaning:
     def wants(self, target: Window) -> bool:
         return self.changes is None or bool(self.changes[target].any())
 
-    def read(self, source: Window) -> np.ndarray:
-        return self.range.to_model(self.seen[source])
+    def read(self, source: Window, neighbors: int = 0) -> np.ndarray:
+        if not neighbors:
+            return self.range.to_model(self.seen[source])
+        from kdenoise.pixels.overlay import Overlay
+
+        bound = _WIDEST_DIFFERENCE if self.safe_contrast is None else self.safe_contrast
+        return Overlay(self.plane, self.range, bound).stacked(source, self.neighbors, neighbors)
 
     def write(self, change: np.ndarray, target: Window) -> None:
-        pixels, result = self.seen[target], self.result[target]
+        pixels, result = self.seen[target], self.plane.result[target]
         top, left = (span.start or 0 for span in target)
         step = max(1, _BAND_SAMPLES // pixels[0].size)  # bands stay in the cache
         for start in range(0, len(pixels), step):
@@ -75,9 +104,8 @@ class CarefulCleaning(Cleaning):
     is a dim measurement, and it keeps each region's mean.
     """
 
-    made_up: np.ndarray | None = None  # which values of `seen` are stand-ins
-
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.change = np.zeros(self.shape, np.float32)
 
     def write(self, change: np.ndarray, target: Window) -> None:
@@ -99,7 +127,7 @@ class CarefulCleaning(Cleaning):
             image, change = self.read(source), self.change[source]
             if curves:
                 sigma = np.dstack([curve(image[..., index]) for index, curve in enumerate(curves)])
-                kept = restraint.restrained(image, change, sigma, part(self.made_up, source))
+                kept = restraint.restrained(image, change, sigma, self.plane.part(source).missing)
                 change = kept if impulses is None else np.where(impulses[source], change, kept)
             if self.range.root:
                 change = restraint.squared(image, change)
@@ -114,10 +142,6 @@ class CarefulCleaning(Cleaning):
 
 def in_range(blocks: np.ndarray, pixel_range: PixelRange) -> np.ndarray:
     return pixel_range.to_model(blocks.T).T.astype(np.float64, order="C")
-
-
-def part(mask: np.ndarray | None, window: Any) -> np.ndarray | None:
-    return None if mask is None else mask[window]
 
 
 def _impulses(seen: np.ndarray) -> np.ndarray | None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range, part
+from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range
+from kdenoise.pixels.planes import Plane
 from kdenoise.pixels.ranges import PixelRange, extremes
 from kdenoise.pixels.recognising import (
     black_of_linear_light,
@@ -22,22 +23,6 @@ from kdenoise.pixels.survey import Survey, sample_blocks
 _QUIET = 70  # the ratio of contrast to noise above which a network's own errors matter
 
 
-@dataclass(frozen=True)
-class Plane:
-    """Views of shape (height, width, channels). `result` starts as a copy of `pixels`."""
-
-    pixels: np.ndarray
-    result: np.ndarray
-    missing: np.ndarray | None = None  # for all channels at once, or for each
-
-    def channels(self) -> list[Plane]:
-        if self.pixels.shape[-1] == 1:
-            return [self]
-        missing = None if self.missing is None else np.broadcast_to(self.missing, self.pixels.shape)
-        views = (np.s_[..., channel : channel + 1] for channel in range(self.pixels.shape[-1]))
-        return [Plane(self.pixels[one], self.result[one], part(missing, one)) for one in views]
-
-
 def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> Iterator[Cleaning]:
     """The runs that clean a plane: one, and another if regions lie far outside its usual values."""
     seen, missing = plane.pixels, _missing(plane)
@@ -45,30 +30,29 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
         from kdenoise.pixels.filling import filled
 
         seen = filled(seen, missing)
+    shown = replace(plane, pixels=seen, missing=missing)
     present = None if missing is None else ~missing
     if not adaptive:
-        yield Cleaning(seen, plane.result, PixelRange.of(seen, adaptive=False), strengths, present)
+        yield Cleaning(shown, PixelRange.of(seen, adaptive=False), strengths, present)
         return
     blocks = sample_blocks(seen)
     if is_drawing(blocks):
         return
     if is_mosaic(blocks):
         for site in (np.s_[row::2, column::2] for row in (0, 1) for column in (0, 1)):
-            apart = Plane(plane.pixels[site], plane.result[site], part(plane.missing, site))
+            apart = plane.part(site)
             yield from cleanings(apart, adaptive, strengths) if apart.pixels.size else ()
         return
     survey, ends = Survey.of(blocks), extremes(seen)
     low, high = survey.limits()
     if seen.dtype.itemsize == 1 or ((low <= ends[0]) & (ends[1] <= high)).all():
-        yield _adaptive(
-            Plane(seen, plane.result, missing), present, survey, blocks, ends, strengths
-        )
+        yield _adaptive(shown, present, survey, blocks, ends, strengths)
         return
 
     from kdenoise.pixels.filling import filled, sorted_out
 
     def run(holes: np.ndarray, changes: np.ndarray) -> Cleaning:
-        shown = Plane(filled(seen, holes), plane.result, holes)
+        shown = replace(plane, pixels=filled(seen, holes), missing=holes)
         its_blocks, its_ends = sample_blocks(shown.pixels), extremes(shown.pixels)
         return _adaptive(shown, changes, survey, its_blocks, its_ends, strengths)
 
@@ -104,7 +88,7 @@ def _adaptive(
     # With 8 bits, rounding hides a network's errors, and there is no room for linear light.
     if seen.dtype.itemsize == 1 or has_8_bits(blocks, ends):
         dim = is_dim_measurement(blocks)
-        return (CarefulCleaning if dim else Cleaning)(seen, shown.result, pixel_range, *rest)
+        return (CarefulCleaning if dim else Cleaning)(shown, pixel_range, *rest)
     with np.errstate(all="ignore"):
         black = black_of_linear_light(blocks, ends[0])
         noise = survey.noise / pixel_range.scale
@@ -114,5 +98,6 @@ def _adaptive(
     contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
     quiet = not contrast <= _QUIET * np.fmin.reduce(noise)
     if quiet or pixel_range.root or is_dim_measurement(blocks):
-        return CarefulCleaning(seen, shown.result, pixel_range, *rest, quiet, shown.missing)
-    return Cleaning(seen, shown.result, pixel_range, *rest)
+        bound = _QUIET / 2 * float(np.nan_to_num(np.fmin.reduce(noise))) if quiet else None
+        return CarefulCleaning(shown, pixel_range, *rest, bound)
+    return Cleaning(shown, pixel_range, *rest)

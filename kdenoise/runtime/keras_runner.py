@@ -12,7 +12,7 @@ from functools import cache
 import keras
 import numpy as np
 
-from kdenoise.architectures.description import image_shape, is_adaptive, total_stride
+from kdenoise.architectures.description import is_adaptive, neighbors_of, plane_shape, total_stride
 from kdenoise.models.loading import as_denoiser
 from kdenoise.pixels.axes import round_up
 from kdenoise.runtime.runner import Runner
@@ -27,7 +27,8 @@ class Compiled:
 
     def __init__(self, model: keras.Model) -> None:
         denoiser = as_denoiser(model)
-        self.height, self.width, self.channels = image_shape(denoiser)
+        self.height, self.width, self.channels = plane_shape(denoiser)
+        self.neighbors = neighbors_of(denoiser)
         self.stride, self.pads_itself = total_stride(denoiser)
         self.adaptive, self.checksum = is_adaptive(denoiser), _checksum(model)
         self.denoiser = weakref.proxy(model) if denoiser is model else denoiser
@@ -44,11 +45,11 @@ class Compiled:
     def _measure(self, channels: int) -> int:
         if self.height or self.width:  # its own tiles fade into each other; keep a tile's room
             return max(self.height or 0, self.width or 0)
-        return measure_reach(self.run, channels, self.stride)
+        return measure_reach(self.run, channels * (1 + self.neighbors), self.stride)
 
     def _call(self, batch: np.ndarray) -> np.ndarray:
         result = np.array(self.function(batch.shape[-1])(batch), dtype=np.float32)
-        if result.shape != batch.shape:
+        if result.shape != (*batch.shape[:3], batch.shape[3] // (1 + self.neighbors)):
             raise ValueError(
                 f"a denoiser must keep its input's shape; this one made {result.shape} "
                 f"of {batch.shape}"
@@ -99,4 +100,5 @@ def keras_runner(source: keras.Model | str | os.PathLike[str], device: str) -> R
         tile_pixels=600_000 if compiled.adaptive else 300_000,
         batch_pixels=50_000,
         fills_cores=True,
+        neighbors=compiled.neighbors,
     )

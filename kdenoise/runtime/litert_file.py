@@ -27,6 +27,7 @@ class Description:
     int8: bool  # whether a trial showed that int8 kernels hardly change its results
     height: int | None = None  # of a model that takes one size alone
     width: int | None = None
+    neighbors: int = 0
 
 
 class LiteRTFile:

@@ -61,8 +61,9 @@ def litert_runner(path: Path) -> Runner:
         told.stride,
         lambda _: told.reach,
         # `fast_unet` holds no features at full resolution, as other networks do.
-        tile_pixels=420_000 if told.adaptive else 150_000,
+        tile_pixels=150_000 if not told.adaptive else 280_000 if told.neighbors else 420_000,
         batch_pixels=20_000,
         fills_cores=False,
+        neighbors=told.neighbors,
         int8=network(lambda: bytes(file.to_int8())) if told.int8 else None,
     )

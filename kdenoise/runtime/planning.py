@@ -30,9 +30,12 @@ class Job(Protocol):
     @property
     def needs_float(self) -> bool: ...
 
+    @property
+    def has_neighbors(self) -> bool: ...
+
     def wants(self, target: Window) -> bool: ...
 
-    def read(self, source: Window) -> np.ndarray: ...
+    def read(self, source: Window, neighbors: int) -> np.ndarray: ...
 
     def write(self, change: np.ndarray, target: Window) -> None:
         """Take what the network added to this part of the plane."""
@@ -45,6 +48,7 @@ class Job(Protocol):
 class _Piece:
     job: Job
     tile: Tile
+    runner: Runner
     network: Network
 
 
@@ -53,8 +57,10 @@ def run_planes(
     shape_of: Callable[[Item], tuple[int, ...]],
     jobs_for: Callable[[Item], Iterable[Job]],
     runner: Runner,
+    stack_runner: Runner,
 ) -> None:
-    """Make each plane's jobs when its turn comes, and run them.
+    """Make each plane's jobs when its turn comes, and run them. Those that have neighbours go to
+    `stack_runner`.
 
     The threads share the tiles of a large plane, and take small planes whole. The tiles depend
     on the plane and the network alone, so the number of cores changes no result.
@@ -62,9 +68,13 @@ def run_planes(
     most = 1 if runner.fills_cores else free_cores()
 
     def run_jobs(jobs: list[Job]) -> bool:
-        pieces = [piece for job in jobs for piece in _pieces(job, runner)]
+        pieces = [
+            piece
+            for job in jobs
+            for piece in _pieces(job, stack_runner if job.has_neighbors else runner)
+        ]
         batches = _batches(pieces, lambda piece: (_sides(piece), piece.network), runner)
-        share_out(lambda batch: _run(batch, runner), batches, most)
+        share_out(_run, batches, most)
         for job in jobs:
             job.finish()
         return bool(jobs)
@@ -94,7 +104,9 @@ def _pieces(job: Job, runner: Runner) -> list[_Piece]:
         reach = runner.reach(runner.channels or channels)
         reach = min(reach, _INT8_REACH) if int8 else reach
         grid = tiles(height, width, pixels=runner.tile_pixels, reach=reach, stride=runner.stride)
-    return [_Piece(job, tile, int8 or runner.network) for tile in grid if job.wants(tile.target)]
+    return [
+        _Piece(job, tile, runner, int8 or runner.network) for tile in grid if job.wants(tile.target)
+    ]
 
 
 def _sides(piece: _Piece) -> tuple[int, ...]:
@@ -117,16 +129,16 @@ def _batches(
     return batches
 
 
-def _run(pieces: list[_Piece], runner: Runner) -> None:
-    inputs = [piece.job.read(piece.tile.source) for piece in pieces]
+def _run(pieces: list[_Piece]) -> None:
+    runner, network, channels = pieces[0].runner, pieces[0].network, pieces[0].job.shape[-1]
+    inputs = [piece.job.read(piece.tile.source, runner.neighbors) for piece in pieces]
     batch = np.stack(inputs) if inputs[1:] else inputs[0][None]
-    network = pieces[0].network
-    if batch.shape[-1] == 1 and runner.channels == 3:
+    if channels == 1 and runner.channels == 3:
         outputs = network(batch.repeat(3, axis=-1)).mean(axis=-1, keepdims=True)
     else:
         outputs = network(batch)
     if not np.isfinite(outputs.sum()):
         raise ValueError("the model returned NaN or Inf; its weights may be damaged")
-    for piece, before, after in zip(pieces, batch, outputs, strict=True):
+    for piece, before, after in zip(pieces, batch[..., :channels], outputs, strict=True):
         inner = piece.tile.inner
         piece.job.write(after[inner] - before[inner], piece.tile.target)

@@ -20,4 +20,5 @@ class Runner:
     tile_pixels: int  # the most in one call
     batch_pixels: int  # small planes run together, but not past what the caches hold
     fills_cores: bool  # whether one call does; if not, calls from several threads do
+    neighbors: int  # the planes that follow the one to denoise, on the channel axis
     int8: Network | None = None  # faster, with errors of about a thousandth of the contrast

@@ -117,6 +117,7 @@ def _blend(network: Network, batch: np.ndarray, height: int, width: int) -> np.n
         lefts = _origins(padded.shape[2], width)
         windows = [np.s_[..., top : top + height, left : left + width, :] for left in lefts]
         results = network(np.concatenate([padded[window] for window in windows]))
+        total = total[..., : results.shape[3]]  # a result has no neighbours
         for window, result in zip(windows, np.split(results, len(windows)), strict=True):
             total[window] += result * fade
             weight[window] += fade

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, overload
 
 import numpy as np
 
-from kdenoise.pixels.axes import ChannelAxis, Layout, drop_equal_channels
-from kdenoise.pixels.preparing import Plane, cleanings
+from kdenoise.pixels.axes import ChannelAxis, Layout
+from kdenoise.pixels.cleaning import Cleaning
+from kdenoise.pixels.planes import Plane, planes_in
+from kdenoise.pixels.preparing import cleanings
 from kdenoise.pixels.ranges import check_numbers
 from kdenoise.runtime.opening import Model, runner_for
 from kdenoise.runtime.planning import run_planes
@@ -34,6 +36,7 @@ def denoise(  # type: ignore[misc]
     *,
     strength: float = 1.0,
     color_strength: float | None = None,
+    neighbors: bool = True,
     channel_axis: ChannelAxis = "auto",
     device: str = "auto",
 ) -> np.ndarray | list[np.ndarray]:
@@ -45,10 +48,12 @@ def denoise(  # type: ignore[misc]
             NaN, Inf, masked and fully transparent pixels are missing: they come back as they
             were, and do not affect their neighbours. A Dask array gives a lazy Dask array.
         model: A preset's name, a `.keras` or `.tflite` file, or a Keras model. By default,
-            `fast_unet.gray` or `fast_unet.color`, whichever suits the image.
+            the gray or colour `fast_unet`, or `stack_unet` for a plane that has neighbours.
         strength: The share of the noise to remove, from 0 to 1. 0.8 keeps some grain.
         color_strength: The same for the noise in colour alone. By default, `strength`. With
             1 and a low `strength`, colour blotches go and the grain stays.
+        neighbors: In a stack, use the planes around each one where they show the same scene.
+            False takes each plane on its own, as for a list.
         channel_axis: As in scikit-image: the axis of the channels, or None for gray planes.
             By default, a last axis of at most 4 is channels, and other axes stack planes. Only
             then is the last of two or four channels alpha.
@@ -60,13 +65,13 @@ def denoise(  # type: ignore[misc]
     """
     if isinstance(image, str | os.PathLike):
         raise ValueError(f"denoise takes arrays, and denoise_files takes paths; got {image!r}")
-    settings = Settings(model, strength, color_strength, device)
+    settings = Settings(model, strength, color_strength, device, neighbors)
     if hasattr(image, "map_blocks") and hasattr(image, "rechunk"):
         return _lazily(image, Layout.of(np.shape(image), channel_axis), settings)
     many = isinstance(image, list | tuple) and all(np.ndim(each) >= 2 for each in image)
     arrays = [_as_array(each) for each in (image if many else [image])]
     images = [(array, Layout.of(array.shape, channel_axis)) for array in arrays]
-    results = denoise_laid_out(images, settings)
+    results = _denoise_laid_out(images, settings)
     return results if many else results[0]
 
 
@@ -78,6 +83,7 @@ class Settings:
     strength: float = 1.0
     color_strength: float | None = None
     device: str = "auto"
+    neighbors: bool = True
 
     def __post_init__(self) -> None:
         for name in ("strength", "color_strength"):
@@ -87,40 +93,78 @@ class Settings:
     def check_model(self) -> None:
         """Raise now what the first image would."""
         if self.model is not None or self.device != "auto":
-            runner_for(default_preset(3) if self.model is None else self.model, self.device)
+            self.runner(3)
+
+    def runner(self, channels: int, stack: bool = False) -> Runner:
+        model = default_preset(channels, stack) if self.model is None else self.model
+        return runner_for(model, self.device)
 
 
-def denoise_laid_out(
+def _denoise_laid_out(
     images: Sequence[tuple[np.ndarray, Layout]], settings: Settings
 ) -> list[np.ndarray]:
     """`denoise`, for arrays whose axes are known."""
     for array, _ in images:
         check_numbers(array)
-    chosen = None if settings.model is None else runner_for(settings.model, settings.device)
     results = [np.array(array, order="C") for array, _ in images]
-    by_runner: dict[Runner, list[Plane]] = defaultdict(list)
-    for (array, layout), result in zip(images, results, strict=True):
-        for plane in _planes(array, layout, result):
-            channels = plane.pixels.shape[-1]
-            runner = chosen or runner_for(default_preset(channels), settings.device)
-            by_runner[runner] += plane.channels() if runner.channels == 1 else [plane]
-    colour = settings.strength if settings.color_strength is None else settings.color_strength
-    for runner, planes in by_runner.items():
-        jobs = partial(cleanings, adaptive=runner.adaptive, strengths=(settings.strength, colour))
-        run_planes(planes, lambda plane: plane.pixels.shape, jobs, runner)
+    planes = [
+        plane
+        for (array, layout), result in zip(images, results, strict=True)
+        for plane in planes_in(array, layout, result)
+    ]
+    denoise_planes(planes, settings)
     return [_with_mask_of(array, each) for (array, _), each in zip(images, results, strict=True)]
 
 
+def denoise_planes(planes: Iterable[Plane], settings: Settings) -> None:
+    """Change each plane's `result`."""
+    by_kind: dict[tuple[int, bool], list[Plane]] = defaultdict(list)
+    for plane in planes:
+        plane = plane if settings.neighbors else replace(plane, lines=())
+        by_kind[plane.pixels.shape[-1], bool(plane.lines)].append(plane)
+    for (channels, in_stack), alike in by_kind.items():
+        runner = settings.runner(channels)
+        stack_runner = settings.runner(channels, stack=True) if in_stack else runner
+        if runner.channels == 1:
+            alike = [each for plane in alike for each in plane.channels()]
+        jobs = partial(_jobs, settings=settings, runner=stack_runner)
+        run_planes(alike, lambda plane: plane.pixels.shape, jobs, runner, stack_runner)
+
+
+def _jobs(plane: Plane, settings: Settings, runner: Runner) -> Iterator[Cleaning]:
+    colour = settings.strength if settings.color_strength is None else settings.color_strength
+    for job in cleanings(plane, runner.adaptive, (settings.strength, colour)):
+        yield job.find_neighbors(runner.neighbors)
+
+
 def _lazily(array: Any, layout: Layout, settings: Settings) -> Any:
-    """For a Dask array. Each block is made to hold whole planes, and needs no other."""
+    """For a Dask array. Each block is made to hold whole planes, and their neighbours."""
     check_numbers(array)
     settings.check_model()
     whole = array.rechunk({axis: -1 for axis, letter in enumerate(layout.axes) if letter in "YXS"})
-    return whole.map_blocks(_block, layout, settings, meta=np.empty((0,) * array.ndim, array.dtype))
+    split = [axis for axis, blocks in enumerate(whole.numblocks) if blocks > 1]
+    reach = settings.runner(1, stack=True).neighbors if split and settings.neighbors else 0
+    depth = {axis: min(reach, array.shape[axis]) for axis in split}
+    block = partial(_block, layout=layout, settings=settings, depth=depth)
+    meta = np.empty((0,) * array.ndim, array.dtype)
+    return whole.map_overlap(block, depth, boundary="none", meta=meta)
 
 
-def _block(block: np.ndarray, layout: Layout, settings: Settings) -> np.ndarray:
-    return denoise_laid_out([(block, layout)], settings)[0]
+def _block(
+    block: np.ndarray,
+    layout: Layout,
+    settings: Settings,
+    depth: dict[int, int],
+    block_info: Any = None,
+) -> np.ndarray:
+    """Denoise a block's own planes, and not those that Dask has lent it and will cut off again."""
+    own = {}
+    for axis, lent in depth.items():
+        at, blocks = (block_info[0][key][axis] for key in ("chunk-location", "num-chunks"))
+        own[axis] = range(lent * (at > 0), block.shape[axis] - lent * (at < blocks - 1))
+    result = np.array(block, order="C")
+    denoise_planes(planes_in(block, layout, result, own), settings)
+    return _with_mask_of(block, result)
 
 
 def _as_array(image: Any) -> np.ndarray:
@@ -135,17 +179,3 @@ def _with_mask_of(array: np.ndarray, result: np.ndarray) -> np.ndarray:
     if not isinstance(array, np.ma.MaskedArray):
         return result
     return np.ma.MaskedArray(result, array.mask.copy(), fill_value=array.fill_value)
-
-
-def _planes(array: np.ndarray, layout: Layout, result: np.ndarray) -> Iterator[Plane]:
-    pixels, mask = np.asarray(array), np.ma.getmask(array)
-    stacks = layout.stacks(pixels)
-    masks = [None] * len(stacks) if mask is np.ma.nomask else layout.stacks(np.asarray(mask))
-    parts = zip(stacks, layout.stacks(result), masks, layout.opacity(pixels), strict=True)
-    for stack, target, masked, alpha in parts:
-        for index in np.ndindex(stack.shape[:-3]):
-            missing = None if masked is None else masked[index]
-            # An alpha of zero throughout is a channel that its writer did not use.
-            if alpha is not None and alpha[index].any() and not alpha[index].all():
-                missing = (alpha[index] == 0) | (False if missing is None else missing)
-            yield Plane(drop_equal_channels(stack[index], missing), target[index], missing)

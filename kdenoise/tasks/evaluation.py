@@ -90,18 +90,28 @@ def _synthetic(images: Source, noise: Noise, seed: int) -> Pairs:
     rng = np.random.default_rng(seed)
     for stack in read_stacks(images):
         check_nominal(stack.pixels)
-        for plane in planes(drop_equal_channels(stack.pixels)):
-            clean = to_unit(plane)
-            yield stack.name, noise(clean, rng), clean
+        clean = to_unit(drop_equal_channels(stack.pixels))
+        noisy = np.stack([noise(plane, rng) for plane in planes(clean)])
+        yield stack.name, noisy.reshape(clean.shape), clean
 
 
 def _real(noisy: Source, clean: Source) -> Pairs:
     for one, other in read_pairs(noisy, clean):
         # Floats in a sensor's own units have no white, so their reference's span is the peak.
         peak = white(one.pixels.dtype) if fits_nominal(one.pixels) else float(np.ptp(other.pixels))
-        for pair in zip(planes(one.pixels), planes(other.pixels), strict=True):
-            first, second = (np.divide(plane, peak, dtype=np.float32) for plane in pair)
-            yield one.name, first, second
+        first, second = (np.divide(each.pixels, peak, dtype=np.float32) for each in (one, other))
+        yield one.name, first, second
+
+
+def _denoised(pairs: Pairs, model: Any) -> Iterator[tuple[str, Any, Any, Any, float]]:
+    """For each plane: its name, the noisy, clean and denoised pixels, and its share of the time."""
+    is_function = callable(model) and not hasattr(model, "layers")
+    for name, noisy, clean in pairs:
+        began = time.perf_counter()
+        results = [*map(model, planes(noisy))] if is_function else planes(denoise(noisy, model))
+        seconds = (time.perf_counter() - began) / len(results)
+        for each in zip(planes(noisy), planes(clean), results, strict=True):
+            yield name, *each, seconds
 
 
 def evaluate(
@@ -118,8 +128,8 @@ def evaluate(
 ) -> Report:
     """Score a model on clean images plus synthetic noise, or on noisy and clean pairs.
 
-    Each plane is denoised as floats. As is usual in the literature, the result is clipped
-    between black and white, and not rounded, before it is scored.
+    Each image or stack is denoised as floats, and each plane is scored. As is usual in the
+    literature, the result is first clipped between black and white, and not rounded.
 
     Args:
         model: As in `denoise` (None is the default), or any function of a float image.
@@ -145,12 +155,8 @@ def evaluate(
         raise ValueError("give either a noise to add or the noisy images, and not both")
     if picture is not None:
         refuse_existing(Path(picture), overwrite)
-    is_function = callable(model) and not hasattr(model, "layers")
     scores: list[Score] = []
-    for name, degraded, clean in pairs:
-        began = time.perf_counter()
-        result = model(degraded) if is_function else denoise(degraded, model)  # type: ignore[misc, operator]
-        seconds = time.perf_counter() - began
+    for name, degraded, clean, result, seconds in _denoised(pairs, model):
         result = np.clip(result, min(0, clean.min()), max(1, clean.max()))
         figures = psnr(clean, degraded), psnr(clean, result), ssim(clean, result)
         scores.append(Score(name, *figures, seconds))

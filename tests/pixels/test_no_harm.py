@@ -55,10 +55,11 @@ def test_no_region_gets_worse(seed):
     rng = np.random.default_rng(seed)
     scene, channels = SCENES[seed % 4], (1, 3)[seed // 4 % 2]
     dtype, black, white = ("u1", 20, 235) if seed % 3 == 0 else RANGES[rng.integers(4)]
-    # Fainter noise would lie under the rounding, or under the grain that the photos still have.
-    least = -2.2 if dtype == "u1" else -2.7 if scene is photo else -4
-    sigma = (white - black) * 10 ** rng.uniform(least, -1.3)
-    truth = black + (white - black) * scene(rng, channels)
+    share = 10 ** rng.uniform(-2.2 if dtype == "u1" else -4, -1.3)  # 8 bits would round less away
+    sigma, truth = (white - black) * share, scene(rng, channels)
+    if scene is photo and share < 0.002:  # the photo's own grain would be the stronger noise
+        truth = cv2.GaussianBlur(truth, (0, 0), 1)
+    truth = black + (white - black) * truth
     noisy = truth + rng.normal(0, sigma, truth.shape)
     if dtype[0] != "f":
         noisy = np.rint(noisy).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -13,8 +13,12 @@ import numpy as np
 
 FLOW_STEP = 4  # pixels between the stored vectors of a flow
 _WHITE = 0.026  # white noise's coarse power over its fine power
-_SURELY_STILL = 1.25  # a misfit under which no motion is looked for
-_WORTH_MOVING = 0.7  # a flow must leave less of the difference than this, or it follows the noise
+_ALIKE = 1.25  # a misfit that hardly differs from white noise's
+_CHANCE_PIXELS = 50  # the pixels that one sample of the coarse power stands for
+_STILL_ERRORS = 3  # motion is looked for if the misfit is this many standard errors above 1
+# A flow that follows the noise removes less than these shares of the coarse power, and of what
+# that has beyond white noise's.
+_OF_POWER, _OF_EXCESS = 0.07, 0.35
 _TOLERATED = 5  # times the noise's own misfit; noise alone hardly ever reaches it
 _TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pixels go too
 _BEYOND_CHANCE = 7  # standard errors
@@ -32,6 +36,7 @@ class Likeness:
 
     related: bool
     copies: bool
+    alike: bool  # they differ by white noise alone, whether or not they show anything
     noise: float  # half the variance of their difference
     limit: float  # the misfit up to which a pixel shows the same thing in both
     flows: tuple[np.ndarray, np.ndarray] | None  # there and back, if the scene moves
@@ -46,26 +51,28 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     """Two float32 planes of one shape, (height, width, channels), in one pixel range."""
     a, b = _gray(one), _gray(other)
     coarse, fine = _powers(b - a)
-    flows, aligned = None, other
-    if coarse.sum() > _SURELY_STILL * fine.sum() and min(a.shape) >= 32:
+    flow, aligned = None, other
+    white = 1 + _STILL_ERRORS * (_CHANCE_PIXELS / a.size) ** 0.5
+    if coarse.sum() > white * fine.sum() and min(a.shape) >= 32:
         there = _flow(a, b)
-        # The nearest pixels keep the noise as fine as it was.
-        places = sources(there, (0, 0), a.shape)
-        moved = cv2.remap(other, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-        moved = moved.reshape(other.shape)
+        moved = _moved(other, there)
         powers = _powers(_gray(moved) - a)
-        if powers[0].sum() < _WORTH_MOVING * coarse.sum():
-            flows, aligned, (coarse, fine) = (there, _flow(b, a)), moved, powers
+        removed, excess = coarse.sum() - powers[0].sum(), coarse.sum() - fine.sum()
+        if removed > max(_OF_POWER * coarse.sum(), _OF_EXCESS * excess):
+            flow, aligned, (coarse, fine) = there, moved, powers
 
     copies = bool(fine.sum() <= _COPIED * _powers(a)[1].sum())
     misfit, correlation = coarse.sum() / (fine.sum() + 1e-20), _correlation(a, b)
     related = not copies and any(correlation > c and misfit < m for c, m in _RELATED)
+    alike = bool(misfit < _ALIKE)
+    flows = (flow, _flow(b, a)) if flow is not None and (related or alike or copies) else None
     # The blocks that fit best show the misfit of the noise itself.
     grid = [max(1, side // _BLOCK) for side in a.shape[::-1]]
     blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
     usual = max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
     limit = usual * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
-    return Likeness(related, copies, float(np.mean(np.square(aligned - one))) / 2, limit, flows)
+    noise = float(np.mean(np.square(aligned - one))) / 2
+    return Likeness(related, copies, alike, noise, limit, flows)
 
 
 def sources(flow: np.ndarray, corner: tuple[int, ...], sides: tuple[int, ...]) -> np.ndarray:
@@ -91,13 +98,23 @@ def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    soft = [_blur(image, 1) for image in (one, other)]
-    low, high = np.quantile(soft[0][::2, ::2], (0.001, 0.999))
-    levels = [
-        np.clip((x - low) * (255 / (high - low + 1e-9)), 0, 255).astype(np.uint8) for x in soft
-    ]
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(*levels, None)  # type: ignore[call-overload]
+    """For every `FLOW_STEP`th pixel of one plane, how far away the other shows it."""
+    low, high = np.quantile(one[::4, ::4], (0.001, 0.999))
+    gain = 255 / (float(high - low) + 1e-9)
+    levels = [np.clip((x - low) * gain, 0, 255).astype(np.uint8) for x in (one, other)]
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    search.setFinestScale(0)
+    search.setGradientDescentIterations(12)
+    search.setVariationalRefinementAlpha(50)  # a smoother flow follows the noise less
+    flow = search.calc(*levels, None)  # type: ignore[call-overload]
     return cv2.resize(flow, None, fx=1 / FLOW_STEP, fy=1 / FLOW_STEP, interpolation=cv2.INTER_AREA)
+
+
+def _moved(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """The nearest pixels keep the noise as fine as it was."""
+    places = sources(flow, (0, 0), image.shape[:2])
+    moved = cv2.remap(image, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+    return moved.reshape(image.shape)
 
 
 def _correlation(one: np.ndarray, other: np.ndarray) -> float:
