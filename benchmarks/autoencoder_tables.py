@@ -1,10 +1,11 @@
 """Tables 1-4 and figures 5-12 of the autoencoder paper, at a scale that you choose.
 
-    python benchmarks/autoencoder_tables.py TRAIN TEST OUTPUT [--steps 4000 1200] [--paper]
+    python benchmarks/autoencoder_tables.py TEST OUTPUT [--train FOLDER] [--steps 4000 1200]
 
-Each architecture learns Gaussian noise from scratch, and each other noise from that model, so all
-four see the same images. With --paper, every model starts from scratch on the paper's schedule.
-The models and ssim_histograms.png go to OUTPUT, and the same command resumes.
+It scores the presets, or with --train new models. Each architecture then learns Gaussian noise from
+scratch, and each other noise from that model, so all four see the same images. With --paper, every
+model starts from scratch on the paper's schedule. The models and ssim_histograms.png go to OUTPUT,
+and the same command resumes.
 """
 
 import argparse
@@ -21,7 +22,10 @@ NOISES = ("gaussian:40", "poisson", "speckle:0.2", "impulse:0.3")
 
 
 def trained(architecture, noise, options):
-    path = options.output / f"{architecture}.{noise.partition(':')[0]}.keras"
+    name = f"{architecture}.{noise.partition(':')[0]}"
+    if not options.train:
+        return name
+    path = options.output / f"{name}.keras"
     if not path.exists():
         if options.paper:
             schedule = {"recipe": "paper"}
@@ -58,7 +62,7 @@ def histograms(reports, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for folder in ("train", "test", "output"):
+    for folder in ("test", "output", "--train"):
         parser.add_argument(folder, type=Path)
     parser.add_argument("--steps", type=int, nargs=2, default=(4000, 1200))
     parser.add_argument("--paper", action="store_true")

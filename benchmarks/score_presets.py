@@ -3,7 +3,7 @@
     python benchmarks/score_presets.py DATA [PRESET ...]
 
 DATA holds the folders named in TESTS. docs/contributing.md says where they come from.
-quality.py scores the defaults.
+quality.py and stacks.py score the defaults.
 """
 
 import argparse
@@ -59,8 +59,9 @@ A preset is a trained model that comes with kdenoise. `kdenoise models` lists th
 
 ## Scores
 
-[Quality](quality.md) has the scores of the `fast_unet` presets. Each score below is the mean PSNR
-in dB over a test set, with the noise of seed 0, measured by
+Other pages have the scores of [`fast_unet`](quality.md), of [`stack_unet`](stacks.md), and of
+[the four autoencoders](dual_autoencoder.md#tables-14-and-figures-512). Each score below is the mean
+PSNR in dB over a test set, with the noise of seed 0, measured by
 `python benchmarks/score_presets.py DATA`. No test image was used to train or to choose a model.
 
 {scores}
@@ -97,7 +98,7 @@ def page(rows):
     scores = [
         ["" if number else f"`{row['name']}`", test, f"{db:.2f}", TESTS[row["name"]][test][3]]
         for row in rows
-        if row["name"] in TESTS
+        if row["name"].startswith(("n2bec", "dual_sep_ae.blur"))
         for number, (test, db) in enumerate(row["scores"].items())
     ]
     owners, commands = {}, {}
