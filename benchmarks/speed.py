@@ -51,7 +51,7 @@ def methods(folder, channels):
     """By name: the function, and the most megapixels that it has the time and memory for."""
     dncnn, ffdnet = peers.dncnn(folder, channels), peers.ffdnet(folder, channels, SIGMA)
     return {
-        "kdenoise": (kdenoise.denoise, np.inf),
+        "kdenoise": (partial(kdenoise.denoise, neighbors=False), np.inf),
         "FFDNet, TensorFlow": (on_tensorflow(ffdnet), 25),
         "FFDNet, LiteRT": (on_litert(ffdnet), 3),
         "DnCNN-B, TensorFlow": (on_tensorflow(dncnn), 3),

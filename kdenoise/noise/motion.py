@@ -12,6 +12,8 @@ from kdenoise.noise.fields import log_uniform, normal, smooth, swell, turn
 
 Course = Callable[[int], np.ndarray]  # the plane at this distance; 0 is the one to be denoised
 
+_TAPS = np.arange(-3, 4)  # of a Lanczos kernel
+
 
 def _elsewhere(scene: np.ndarray, rng: Generator) -> np.ndarray:
     return np.roll(turn(scene, rng), rng.integers(len(scene), size=2), (0, 1))
@@ -32,11 +34,12 @@ def still(scene: np.ndarray, rng: Generator) -> Course:
 
 
 def moving(scene: np.ndarray, rng: Generator) -> Course:
-    """Motion that was undone to the nearest pixel, with errors, and things that got in the way."""
-    speed = _field(scene, 2, rng, 4) * log_uniform(0.03, 2, rng) + normal((2,), rng) * 2
+    """Motion that was undone with errors, and things that got in the way."""
+    speed = (_field(scene, 2, rng, 4) * rng.random() + normal((2,), rng)) * log_uniform(
+        0.08, 1.6, rng
+    )
     error = log_uniform(0.04, 0.8, rng) * np.exp(_field(scene, 1, rng, 5) * rng.uniform(0, 1.2))
     unnoticed = rng.random() < 0.25  # slow motion can hide in the noise
-    speed = speed * log_uniform(0.04, 0.8, rng) if unnoticed else speed
     if rng.random() < 0.3:  # a part of the scene is at rest
         moves = _field(scene, 1, rng, 4) > rng.normal(0, 0.5)
         speed, error = speed * moves, error * moves
@@ -49,9 +52,9 @@ def moving(scene: np.ndarray, rng: Generator) -> Course:
     def plane(distance: int) -> np.ndarray:
         if not distance:
             return scene
-        far, true = abs(distance), speed * distance
+        far = abs(distance)
         wrong = error * (_field(scene, 2, rng, 12) * far**0.4 + missed * distance)
-        seen = _shifted(scene, true if unnoticed else np.rint(true + wrong) - true)
+        seen = _shifted(scene, speed * distance if unnoticed else wrong)
         if rng.random() < 0.15:  # the shutter was open during a jerk
             seen = smooth(seen, rng.uniform(0.3, 0.9))
         seen = seen + ripples * np.float32(rng.normal() * far**0.5)
@@ -62,7 +65,7 @@ def moving(scene: np.ndarray, rng: Generator) -> Course:
 
 def deep(scene: np.ndarray, rng: Generator) -> Course:
     """Slices through a volume, in which things come into focus, wander, and fade."""
-    step, ground = log_uniform(0.06, 0.9, rng), scene.min(axis=(0, 1))
+    step, ground = log_uniform(0.15, 1.1, rng), scene.min(axis=(0, 1))
     layers = [scene - ground, *(_elsewhere(scene, rng) - ground for _ in range(2))]
     depths = [_field(scene, 1, rng, 12) * rng.uniform(0.2, 1) + at for at in (0, -2.2, 2.2)]
     slope = _field(scene, 2, rng, 16) * log_uniform(0.05, 1, rng) * (rng.random() < 0.6)
@@ -119,14 +122,14 @@ def _distances(count: int, rng: Generator) -> list[int]:
 
 def around(scene: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     """A square scene and up to `count` neighbours, as (planes, height, width, channels)."""
-    course = (still, moving, deep, cut)[rng.choice(4, p=(0.22, 0.5, 0.2, 0.08))](scene, rng)
+    course = (still, moving, deep, cut)[rng.choice(4, p=(0.17, 0.48, 0.28, 0.07))](scene, rng)
     distances = _distances(count, rng)
     planes = np.stack([course(distance) for distance in distances], dtype=np.float32)
     if rng.random() < 0.2:  # the lamp flickers, and dyes bleach
         fading = np.array(distances) * log_uniform(0.002, 0.05, rng) * rng.normal()
         flicker = normal((len(planes),), rng) * log_uniform(0.003, 0.1, rng)
         planes *= np.exp(fading + flicker, dtype=np.float32)[:, None, None, None]
-    return np.clip(_with_flashes(planes, rng) if rng.random() < 0.2 else planes, 0, 1)
+    return np.clip(_with_flashes(planes, rng) if rng.random() < 0.25 else planes, 0, 1)
 
 
 def as_sample(noisy: np.ndarray, clean: np.ndarray, count: int, rng: Generator) -> np.ndarray:
@@ -141,5 +144,10 @@ def as_sample(noisy: np.ndarray, clean: np.ndarray, count: int, rng: Generator) 
         fading = fading.astype(np.float32)[:, None, None, None]
         noise = noisy - clean
         noisy[1:] = clean[1:] + fading * noise[0] + np.sqrt(1 - fading**2) * noise[1:]
+    elif rng.random() < 0.4:  # aligning the planes has interpolated their noise
+        for plane, truth in zip(noisy[1:], clean[1:], strict=True):
+            taps = (np.sinc(_TAPS - at) * np.sinc((_TAPS - at) / 4) for at in rng.random(2) - 0.5)
+            kernels = (each / each.sum() for each in taps)
+            plane[...] = truth + cv2.sepFilter2D(plane - truth, -1, *kernels).reshape(plane.shape)
     missing = [noisy[0]] * (count + 1 - len(noisy))
     return np.concatenate([*noisy, *missing, clean[0]], axis=-1, dtype=np.float32)

@@ -70,6 +70,20 @@ def fluorescent(patch: np.ndarray, rng: Generator) -> np.ndarray:
     return light * (1 - ground) + ground
 
 
+def beads(patch: np.ndarray, rng: Generator) -> np.ndarray:
+    """Crowded spots on a dark ground, which look much like coarse grain and must stay."""
+    size, side = log_uniform(1.1, 3.5, rng), patch.shape[:2]
+    dyes = 1 if rng.random() < 0.5 else patch.shape[-1]
+    crowd = (
+        log_uniform(0.004, 0.15, rng) / size**2 * np.exp(swell((*side, 1), 3, rng) * rng.random())
+    )
+    spots = rng.random((*side, dyes), np.float32) < crowd
+    light = smooth(spots * rng.random(spots.shape, np.float32) ** rng.uniform(0, 3), size)
+    light = light / (float(light.max()) + 1e-9) * rng.uniform(0.5, 1.5)
+    ground = log_uniform(0.003, 0.3, rng) * (rng.random() < 0.6)
+    return light * uniforms(0.2, 1, patch.shape[-1], rng) + ground
+
+
 def linear(patch: np.ndarray, rng: Generator) -> np.ndarray:
     """A photo without its tone curve, as raw converters and renderers write it."""
     return np.maximum(photographed(patch, rng) if rng.random() < 0.5 else patch, 0) ** 2.2

@@ -21,7 +21,6 @@ from kdenoise.support.threads import share_out
 if TYPE_CHECKING:
     from kdenoise.pixels.neighbors import Neighbor
 
-_WIDEST_DIFFERENCE = 4  # between a plane and its neighbour, in spans of the plane's usual values
 _IMPULSES = 0.002  # if this share of a plane is scattered and black or white, it is impulse noise
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _BAND_SAMPLES = 100_000
@@ -37,16 +36,11 @@ class Cleaning:
     strengths: tuple[float, float]  # for brightness and for colour
     changes: np.ndarray | None = None  # which values this run may change; None for all
     low_counts: np.ndarray | None = None
-    # If the noise is so faint that a network's errors matter: the contrast at which they begin to.
-    safe_contrast: float | None = None
+    needs_float: bool = False  # whether the noise is so faint that a network's errors matter
 
     def __post_init__(self) -> None:
         self.seen = self.plane.pixels
         self.neighbors: list[Neighbor] = []
-
-    @property
-    def needs_float(self) -> bool:
-        return self.safe_contrast is not None
 
     @property
     def has_neighbors(self) -> bool:
@@ -54,9 +48,9 @@ class Cleaning:
 
     def find_neighbors(self, most: int) -> Self:
         if most and self.plane.lines:
-            from kdenoise.pixels.neighbors import neighbors_of
+            from kdenoise.pixels.neighbors import related_planes
 
-            self.neighbors = neighbors_of(self.plane, most)
+            self.neighbors = related_planes(self.plane, most)
         return self
 
     @property
@@ -71,8 +65,7 @@ class Cleaning:
             return self.range.to_model(self.seen[source])
         from kdenoise.pixels.overlay import Overlay
 
-        bound = _WIDEST_DIFFERENCE if self.safe_contrast is None else self.safe_contrast
-        return Overlay(self.plane, self.range, bound).stacked(source, self.neighbors, neighbors)
+        return Overlay(self.plane, self.range).stacked(source, self.neighbors, neighbors)
 
     def write(self, change: np.ndarray, target: Window) -> None:
         pixels, result = self.seen[target], self.plane.result[target]

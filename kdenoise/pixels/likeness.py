@@ -13,6 +13,10 @@ import numpy as np
 
 FLOW_STEP = 4  # pixels between the stored vectors of a flow
 _WHITE = 0.026  # white noise's coarse power over its fine power
+_PLAINLY_MOVED = 7  # a misfit
+_AT_REST = (
+    0.17  # the most excess in a still ground, as a share of its noise and of the whole excess
+)
 _ALIKE = 1.25  # a misfit that hardly differs from white noise's
 _CHANCE_PIXELS = 50  # the pixels that one sample of the coarse power stands for
 _STILL_ERRORS = 3  # motion is looked for if the misfit is this many standard errors above 1
@@ -21,6 +25,7 @@ _STILL_ERRORS = 3  # motion is looked for if the misfit is this many standard er
 _OF_POWER, _OF_EXCESS = 0.07, 0.35
 _TOLERATED = 5  # times the noise's own misfit; noise alone hardly ever reaches it
 _TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pixels go too
+_CHANGED = 25  # a misfit that even grainy noise does not reach
 _BEYOND_CHANCE = 7  # standard errors
 _COPIED = 0.02  # a difference with less of a plane's fine power than this holds none of its noise
 _BLOCK = 64
@@ -38,6 +43,7 @@ class Likeness:
     copies: bool
     alike: bool  # they differ by white noise alone, whether or not they show anything
     noise: float  # half the variance of their difference
+    calm: float  # about the σ of their noise where they are not dark and agree best
     limit: float  # the misfit up to which a pixel shows the same thing in both
     flows: tuple[np.ndarray, np.ndarray] | None  # there and back, if the scene moves
 
@@ -48,31 +54,45 @@ class Likeness:
 
 
 def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
-    """Two float32 planes of one shape, (height, width, channels), in one pixel range."""
+    """Two float32 planes of one shape, (height, width, channels), in one adaptive pixel range."""
     a, b = _gray(one), _gray(other)
-    coarse, fine = _powers(b - a)
+    coarse, fine = unaligned = _powers(b - a)
     flow, aligned = None, other
     white = 1 + _STILL_ERRORS * (_CHANCE_PIXELS / a.size) ** 0.5
     if coarse.sum() > white * fine.sum() and min(a.shape) >= 32:
-        there = _flow(a, b)
-        moved = _moved(other, there)
-        powers = _powers(_gray(moved) - a)
-        removed, excess = coarse.sum() - powers[0].sum(), coarse.sum() - fine.sum()
-        if removed > max(_OF_POWER * coarse.sum(), _OF_EXCESS * excess):
-            flow, aligned, (coarse, fine) = there, moved, powers
+        flow = _motion(a, b, coarse, fine)
+    if flow is not None:
+        aligned = _moved(other, flow)
+        coarse, fine = _powers(_gray(aligned) - a)
 
     copies = bool(fine.sum() <= _COPIED * _powers(a)[1].sum())
     misfit, correlation = coarse.sum() / (fine.sum() + 1e-20), _correlation(a, b)
     related = not copies and any(correlation > c and misfit < m for c, m in _RELATED)
     alike = bool(misfit < _ALIKE)
-    flows = (flow, _flow(b, a)) if flow is not None and (related or alike or copies) else None
+    flows = None
+    if flow is not None and (related or alike or copies):
+        back = _motion(b, a, *unaligned)
+        flows = flow, np.zeros_like(flow) if back is None else back
     # The blocks that fit best show the misfit of the noise itself.
     grid = [max(1, side // _BLOCK) for side in a.shape[::-1]]
     blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
     usual = max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
     limit = usual * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
     noise = float(np.mean(np.square(aligned - one))) / 2
-    return Likeness(related, copies, alike, noise, limit, flows)
+    cells = _in_cells(fine)
+    cells = cells[(_in_cells(a) > 0.25) & (cells > 0)]
+    calm = float(np.quantile(cells, 0.2)) ** 0.5 if cells.size else noise**0.5
+    return Likeness(related, copies, alike, noise, calm, limit, flows)
+
+
+def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """Overwrite an aligned plane with `plane` wherever it plainly shows something else.
+
+    A network would leave a faint ghost of that. Smaller changes it tells apart better than this.
+    """
+    coarse, fine = _powers(_gray(other - plane))
+    changed = _blur(coarse - _CHANGED * fine, 3) > 0
+    return cv2.copyTo(plane, changed.view(np.uint8), other).reshape(plane.shape)
 
 
 def sources(flow: np.ndarray, corner: tuple[int, ...], sides: tuple[int, ...]) -> np.ndarray:
@@ -97,6 +117,22 @@ def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.square(_blur(difference, 2)) / _WHITE, np.square(difference - _blur(difference, 1))
 
 
+def _motion(
+    one: np.ndarray, other: np.ndarray, coarse: np.ndarray, fine: np.ndarray
+) -> np.ndarray | None:
+    """The flow, if it explains the `_powers` of the planes' difference."""
+    flow = _flow(one, other)
+    before, white, after = map(_in_cells, (coarse, fine, _powers(_moved(other, flow) - one)[0]))
+    excess = before - white
+    if (before - after).sum() <= max(_OF_POWER * before.sum(), _OF_EXCESS * excess.sum()):
+        return None
+    # A flow drags a calm ground along with whatever moves on it, though the ground fits as it is.
+    moving = _blur(before - _PLAINLY_MOVED * white, 1) > 0
+    ground = cv2.dilate(moving.view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+    at_rest = excess[ground].sum() < _AT_REST * min(white[ground].sum(), excess.sum())
+    return flow * ~ground[..., None] if at_rest else flow
+
+
 def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For every `FLOW_STEP`th pixel of one plane, how far away the other shows it."""
     low, high = np.quantile(one[::4, ::4], (0.001, 0.999))
@@ -107,7 +143,11 @@ def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     search.setGradientDescentIterations(12)
     search.setVariationalRefinementAlpha(50)  # a smoother flow follows the noise less
     flow = search.calc(*levels, None)  # type: ignore[call-overload]
-    return cv2.resize(flow, None, fx=1 / FLOW_STEP, fy=1 / FLOW_STEP, interpolation=cv2.INTER_AREA)
+    return _in_cells(flow)
+
+
+def _in_cells(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, None, fx=1 / FLOW_STEP, fy=1 / FLOW_STEP, interpolation=cv2.INTER_AREA)
 
 
 def _moved(image: np.ndarray, flow: np.ndarray) -> np.ndarray:

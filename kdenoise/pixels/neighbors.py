@@ -22,6 +22,8 @@ CELL = _SHRINK * FLOW_STEP  # pixels between the vectors of a flow
 _SMALLEST = 16  # pixels on a side; with fewer, nothing shows whether planes are related
 _BAND_PIXELS = 200_000
 _COPIED = 0.3  # a difference with less of a plane's noise than this adds nothing to it
+# Under fainter noise, as a share of the contrast, a neighbour brings more errors than it removes.
+_FAINTEST_STILL, _FAINTEST_CHANGING = 1 / 250, 1 / 22
 _ROOM = 2  # spans of the usual values; those further out would hide the rest from a comparison
 
 
@@ -36,13 +38,13 @@ class Neighbor:
 class _Link:
     """How a plane compares with the next."""
 
-    same_scene: bool
+    holds: bool  # if not, the stack is cut here
     copies: bool
     difference: float
     flows: dict[int, np.ndarray]  # by direction, if the scene moves
 
 
-def neighbors_of(plane: Plane, most: int) -> list[Neighbor]:
+def related_planes(plane: Plane, most: int) -> list[Neighbor]:
     """The related planes, nearest first, along the axis on which the adjacent ones differ least."""
     if min(plane.pixels.shape[:2]) < _SMALLEST:
         return []
@@ -63,7 +65,7 @@ def _side(line: Line, step: int, most: int) -> Iterator[Neighbor]:
             return
         first, second = (last, plane)[::step]
         link = plane.memo((first.key, second.key), partial(_link, first, second))
-        if not link.same_scene:
+        if not link.holds:
             return
         flow = _chained(flow, link.flows[step]) if link.flows else flow
         if not link.copies:
@@ -89,8 +91,9 @@ def _link(first: Plane, second: Plane) -> _Link:
     difference = likeness.noise**0.5 * span
     # Faint noise on a detailed scene looks like a copy's, until it is held against the calm parts.
     copies = likeness.copies and not (likeness.alike and difference > _COPIED * usual.noise[0])
-    same_scene = likeness.related or likeness.alike or likeness.copies
-    return _Link(same_scene, copies, difference, flows)
+    least = _FAINTEST_STILL if likeness.alike and not flows else _FAINTEST_CHANGING
+    helps = (likeness.related or likeness.alike) and _SHRINK * likeness.calm > least
+    return _Link(helps or copies, copies, difference, flows)
 
 
 def _sketch(plane: Plane) -> np.ndarray:

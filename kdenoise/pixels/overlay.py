@@ -8,9 +8,14 @@ import cv2
 import numpy as np
 
 from kdenoise.pixels.axes import Window
+from kdenoise.pixels.likeness import without_changes
 from kdenoise.pixels.neighbors import CELL, Neighbor
 from kdenoise.pixels.planes import Plane
 from kdenoise.pixels.ranges import PixelRange
+
+_WIDEST = 4  # difference to show, in spans of the usual values; a network errs by a share of it
+_FAR = 20  # beyond any plane's own values in a network's range
+_TAPS = 4  # pixels that Lanczos reads each way
 
 
 @dataclass(frozen=True)
@@ -19,18 +24,18 @@ class Overlay:
 
     plane: Plane  # its missing pixels hold stand-ins, with which no other plane agrees
     range: PixelRange
-    bound: float  # a network errs by a share of the differences, so they are limited to this
 
     def stacked(self, window: Window, neighbors: list[Neighbor], slots: int) -> np.ndarray:
         """A window of the plane, then of each neighbour, then copies up to this many."""
         own = self.range.to_model(self.plane.pixels[window])
-        low, high = own - np.float32(self.bound), own + np.float32(self.bound)
+        low, high = own - _WIDEST, own + _WIDEST
         planes = [own] * (1 + slots)
         for slot, neighbor in enumerate(neighbors, 1):
             values = self._aligned(neighbor, window, own)
             if self.plane.missing is not None:
                 np.copyto(values, own, where=self.plane.missing[window])
-            planes[slot] = np.minimum(np.maximum(values, low, out=values), high, out=values)
+            np.minimum(np.maximum(values, low, out=values), high, out=values)
+            planes[slot] = without_changes(values, own)
         return cv2.merge(planes).reshape(*own.shape[:2], -1)
 
     def _aligned(self, neighbor: Neighbor, window: Window, own: np.ndarray) -> np.ndarray:
@@ -44,9 +49,11 @@ class Overlay:
             values[other.missing] = np.nan
         if other.pixels.dtype.kind == "f":
             values[np.isinf(other.pixels)] = np.nan
-        if places is not None:  # the nearest pixels keep the noise as it was
+        if places is not None:
+            # Far-out values would ring. Of all methods, Lanczos leaves the noise most as it was.
+            np.clip(values, -_FAR, _FAR, out=values)
             values = cv2.remap(
-                values, places, None, cv2.INTER_NEAREST, own.copy(), cv2.BORDER_TRANSPARENT
+                values, places, None, cv2.INTER_LANCZOS4, own.copy(), cv2.BORDER_TRANSPARENT
             ).reshape(own.shape)
         if other.missing is not None or other.pixels.dtype.kind == "f":
             np.copyto(values, own, where=np.isnan(values))
@@ -63,7 +70,9 @@ def _places(flow: np.ndarray, window: Window, sides: tuple[int, ...]) -> tuple[W
     for axis, at in enumerate(cells):
         places = coarse[..., 1 - axis]
         places += np.expand_dims(at * CELL + (CELL - 1) / 2, 1 - axis)
-        start, stop = np.clip([places.min(), places.max()], 0, sides[axis] - 1).astype(int)
+        start, stop = np.clip(
+            [places.min() - _TAPS, places.max() + _TAPS], 0, sides[axis] - 1
+        ).astype(int)
         places -= start
         source.append(slice(start, stop + 2))
     full = cv2.resize(coarse, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_LINEAR)

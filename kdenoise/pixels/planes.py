@@ -17,9 +17,7 @@ Index = tuple[int, ...]
 Line = Callable[[int], "Plane | None"]  # the plane at this distance along one axis, if there is one
 
 _NO_MEMO = Memo(0)
-_REMEMBERED_PIXELS = (
-    250_000_000  # of the planes in a memo, which keeps a quarter of a byte for each
-)
+_REMEMBERED_PIXELS = 250_000_000  # of the planes in a memo, at a quarter of a byte each
 _IN_A_ROW = "TZQI"  # the axes along which planes may show one scene: time, depth, and unnamed ones
 
 
@@ -79,7 +77,7 @@ def _planes_of(image: np.ndarray, layout: Layout, result: np.ndarray) -> list[Pl
 
 
 @dataclass(frozen=True)
-class Stack:
+class ImageGrid:
     """Images on a grid of axes. `image_at` may read each from a file when it is asked for."""
 
     axes: str
@@ -89,7 +87,7 @@ class Stack:
     memo: Memo
 
     @classmethod
-    def of(cls, layout: Layout, shape: Index, image_at: Callable[[Index], np.ndarray]) -> Stack:
+    def of(cls, layout: Layout, shape: Index, image_at: Callable[[Index], np.ndarray]) -> ImageGrid:
         """For an array of this layout and shape, whose images hold its axes Y, X and S."""
         outer = [at for at, axis in enumerate(layout.axes) if axis not in "YXS"]
         inner = replace(layout, axes="".join(axis for axis in layout.axes if axis in "YXS"))
@@ -125,6 +123,6 @@ def planes_in(
     """Those of any array, or of the part of it that lies in these ranges of these axes."""
     outer = [at for at, axis in enumerate(layout.axes) if axis not in "YXS"]
     images, results = (np.moveaxis(each, outer, range(len(outer))) for each in (array, result))
-    stack = Stack.of(layout, array.shape, images.__getitem__)
+    stack = ImageGrid.of(layout, array.shape, images.__getitem__)
     for index in product(*((only or {}).get(at, range(array.shape[at])) for at in outer)):
         yield from stack.planes(index, results[index])

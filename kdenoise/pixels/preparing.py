@@ -98,6 +98,5 @@ def _adaptive(
     contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
     quiet = not contrast <= _QUIET * np.fmin.reduce(noise)
     if quiet or pixel_range.root or is_dim_measurement(blocks):
-        bound = _QUIET / 2 * float(np.nan_to_num(np.fmin.reduce(noise))) if quiet else None
-        return CarefulCleaning(shown, pixel_range, *rest, bound)
+        return CarefulCleaning(shown, pixel_range, *rest, quiet)
     return Cleaning(shown, pixel_range, *rest)

@@ -14,7 +14,7 @@ from kdenoise.files.change import barely_changed
 from kdenoise.files.depth import with_dtype
 from kdenoise.files.pages import Pages
 from kdenoise.files.picture import Picture
-from kdenoise.pixels.planes import Stack, planes_in
+from kdenoise.pixels.planes import ImageGrid, planes_in
 from kdenoise.pixels.ranges import check_numbers, white
 from kdenoise.support.threads import free_cores
 from kdenoise.tasks.denoising import Settings, denoise_planes
@@ -64,7 +64,7 @@ class PictureDenoiser:
         def image_at(index: tuple[int, ...]) -> np.ndarray:
             return given(int(np.ravel_multi_index(index, stack.shape))).array
 
-        stack = Stack.of(picture.layout, pages.shape, image_at)
+        stack = ImageGrid.of(picture.layout, pages.shape, image_at)
 
         @lru_cache(maxsize=1)
         def one_round(start: int) -> list[np.ndarray]:

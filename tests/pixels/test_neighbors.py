@@ -109,6 +109,14 @@ def test_faint_noise_on_a_changing_scene_gets_no_worse(sigma):
     assert gain(clean, stack) > -0.05
 
 
+def test_a_moving_scene_without_noise_is_taken_plane_by_plane():
+    source = skimage.data.astronaut()
+    clean = np.stack(
+        [cv2.resize(source[t:, 3 * t :], (160, 160), None, 0, 0, cv2.INTER_AREA) for t in range(3)]
+    )
+    np.testing.assert_array_equal(denoise(clean), denoise(clean, neighbors=False))
+
+
 def test_a_stack_network_trains_from_a_single_one_and_exports(gray):
     single = kdenoise.build_fast_unet((None, None, 1), widths=(16,), blocks=(1,))
     single.save("single.keras")

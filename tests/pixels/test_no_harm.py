@@ -79,6 +79,19 @@ def test_a_clean_image_is_all_but_unchanged(scene, channels, dtype):
     assert db(clean, denoise(clean), white) > 45
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(("size", "crowd"), [(1.3, 0.01), (2, 0.01), (2, 0.03), (3, 0.005)])
+@pytest.mark.parametrize("sigma", [1, 4])
+def test_crowded_beads_are_not_taken_for_grain(channels, size, crowd, sigma):
+    rng = np.random.default_rng(0)
+    beads = cv2.GaussianBlur(
+        (rng.random((256, 256)) < crowd) * rng.random((256, 256)), (0, 0), size
+    )
+    truth = (beads / beads.max())[..., None] * [255, 150, 60][:channels]
+    noisy = np.rint(rng.normal(truth, sigma)).clip(0, 255).astype(np.uint8)
+    assert (region_errors(denoise(noisy), truth) / region_errors(noisy, truth)).max() < 1.15
+
+
 @pytest.fixture
 def ground():
     return np.random.default_rng(0).normal(3000, 10, (SIDE, SIDE)).astype(np.float32)

@@ -28,10 +28,7 @@ def test_the_signal_is_kept_and_a_blur_is_beaten(photons, gain, offset, read, dt
         assert abs(result[cell].mean() - truth[cell].mean()) < 0.03 * photons + 1.5 * chance
     unrounded = (denoise(image.astype(np.float32)) - offset) / gain
     blurs = [cv2.GaussianBlur(noisy, (0, 0), sigma) for sigma in (0.7, 1, 1.5, 2, 3, 4, 6)]
-    beaten = np.std(unrounded - truth) < min(np.std(blur - truth) for blur in blurs)
-    if not beaten and (photons, gain, read) == (0.2, 1, 0.4):
-        pytest.xfail("the preset has not learned read noise that is rounded to whole photons")
-    assert beaten
+    assert np.std(unrounded - truth) < min(np.std(blur - truth) for blur in blurs)
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [("u1", 1), ("u2", 200)])
