@@ -23,9 +23,9 @@ def phone(image: np.ndarray, sigma: float, rng: Generator) -> np.ndarray:
     develop = Developer.random(image.shape, sigma / 255, rng)
     photons = _PHOTONS_AT_LEVEL_1 / max(sigma, 1e-3) ** 2
     light = develop.mosaic_of(picture)[..., None]
-    counts = sensor.read_out(sensor.expose(light, photons, rng), log_uniform(0.15, 2.5, rng), rng)
+    counts = sensor.read_out(sensor.expose(light, photons, rng), log_uniform(0.1, 2, rng), rng)
     mosaic = sensor.hot_pixels(counts, rng)[..., 0] / photons
-    if rng.random() < 0.6:  # many sensors cut off what lies below black
+    if rng.random() < 0.15:  # some sensors cut off what lies below black
         mosaic = np.maximum(mosaic, 0)
     # Only the difference is added, so that the faults of demosaicing are not taken for noise.
     noise = develop(mosaic) - develop(light[..., 0])

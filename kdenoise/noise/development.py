@@ -12,7 +12,6 @@ from kdenoise.noise.fields import log_uniform, luma, smooth, uniforms
 
 _BILINEAR = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32) / 4
 _DEMOSAICING = ("bilinear", "smooth hue", "gradient-corrected", "directional", "refined")
-_TOE = 0.055  # as in sRGB, this keeps the tone curve's slope finite at black
 
 
 def bayer_sites(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
@@ -60,6 +59,7 @@ class Developer:
     colours: np.ndarray  # the matrix from the sensor's colours to the picture's
     demosaicing: str
     gamma: float
+    toe: float  # keeps the tone curve's slope finite at black; sRGB has 0.055
     contrast: float
     chroma_smoothing: float
     smoothing: float  # the contrast below which detail is taken for noise
@@ -69,16 +69,17 @@ class Developer:
     def random(cls, shape: tuple[int, ...], noise: float, rng: Generator) -> Developer:
         """Most do no more than a raw converter must; the others also try to hide the `noise`."""
         colours = -uniforms(0, 1, 9, rng).reshape(3, 3) * rng.uniform(0.3, 1)
-        colours *= np.array([[0, 1, 0.25], [0.4, 0, 0.4], [0.2, 1, 0]], np.float32)
+        colours *= np.array([[0, 1, 0.25], [0.25, 0, 0.25], [0.2, 1, 0]], np.float32)
         np.fill_diagonal(colours, 1 - colours.sum(axis=1))
         hides = rng.random() < 0.35
         return cls(
             bayer_sites(shape, rng),
-            np.array([rng.uniform(1.2, 2.5), 1, rng.uniform(1.2, 2.5)], np.float32),
+            np.array([rng.uniform(1.3, 2.9), 1, rng.uniform(1.3, 2.9)], np.float32),
             colours,
             str(rng.choice(_DEMOSAICING, p=(0.12, 0.13, 0.25, 0.25, 0.25))),
-            gamma=rng.uniform(2.1, 2.5),
-            contrast=rng.uniform(0, 0.7) * (rng.random() < 0.4),
+            gamma=rng.uniform(2.1, 2.6),
+            toe=0.055 if rng.random() < 0.2 else log_uniform(0.002, 0.015, rng),
+            contrast=rng.uniform(0, 0.6) * (rng.random() < 0.35),
             chroma_smoothing=log_uniform(0.7, 4, rng) * (hides and rng.random() < 0.85),
             smoothing=noise * rng.uniform(0.5, 2.5) * (hides and rng.random() < 0.45),
             sharpening=rng.uniform(0.2, 1.2) * (hides and rng.random() < 0.5),
@@ -89,17 +90,16 @@ class Developer:
         if self.contrast:
             levels = np.linspace(0, 1, 33, dtype=np.float32)
             picture = np.interp(picture, self._s_curve(levels), levels).astype(np.float32)
-        foot = (_TOE / (1 + _TOE)) ** self.gamma
-        light = cv2.pow((np.maximum(picture, 0) + _TOE) / (1 + _TOE), self.gamma) - foot
+        lifted = (np.maximum(picture, 0) + self.toe) / (1 + self.toe)
+        light = cv2.pow(lifted, self.gamma) - self._foot
         to_sensor = np.linalg.inv(self.colours) / self.white_balance[:, None]
         return cv2.transform(cv2.transform(light, to_sensor) * self.sites, np.ones((1, 3)))
 
     def __call__(self, mosaic: np.ndarray) -> np.ndarray:
         balanced = mosaic * cv2.transform(self.sites, self.white_balance[None])
         light = demosaic(np.minimum(balanced, 1), self.sites, self.demosaicing)
-        foot = (_TOE / (1 + _TOE)) ** self.gamma
-        light = np.clip(cv2.transform(light, self.colours), 0, 1 - foot) + foot
-        picture = self._s_curve(cv2.pow(light, 1 / self.gamma) * (1 + _TOE) - _TOE)
+        light = np.clip(cv2.transform(light, self.colours), 0, 1 - self._foot) + self._foot
+        picture = self._s_curve(cv2.pow(light, 1 / self.gamma) * (1 + self.toe) - self.toe)
         if not (self.chroma_smoothing or self.smoothing or self.sharpening):
             return picture
         gray = luma(picture)
@@ -107,6 +107,10 @@ class Developer:
         if self.smoothing:
             gray = cv2.bilateralFilter(gray, 5, self.smoothing, 1.5).reshape(gray.shape)
         return chroma + gray + self.sharpening * (gray - smooth(gray, 1.2))
+
+    @property
+    def _foot(self) -> float:
+        return (self.toe / (1 + self.toe)) ** self.gamma
 
     def _s_curve(self, x: np.ndarray) -> np.ndarray:
         return x + self.contrast * (x * x * (3 - 2 * x) - x) if self.contrast else x
