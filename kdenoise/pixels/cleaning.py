@@ -93,9 +93,11 @@ class Cleaning:
 class CarefulCleaning(Cleaning):
     """A run that gathers the whole change before it stores any, to judge it by its surroundings.
 
-    It restrains the change to a quiet plane, and undoes a root. If it has to do neither, the plane
-    is a dim measurement, and it keeps each region's mean.
+    It restrains the change to a quiet plane, undoes a root, or keeps each region's mean.
     """
+
+    restrains_under: float = 0  # the plane is quiet if its change has a smaller root mean square
+    keeps_mean: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,13 +109,12 @@ class CarefulCleaning(Cleaning):
     def finish(self) -> None:
         from kdenoise.pixels import restraint
 
-        curves, impulses = [], _impulses(self.seen) if self.needs_float else None
-        if self.needs_float:
+        curves, impulses, changes = [], None, sample_blocks(self.change, 8)
+        if np.sqrt(np.mean(np.square(changes))) < self.restrains_under:
             blocks = in_range(sample_blocks(self.seen, 8), self.range)
             ends = self.range.to_model(extremes(self.seen)[None])[0]
-            curves = list(
-                map(restraint.NoiseCurve.of, blocks, sample_blocks(self.change, 8), *ends)
-            )
+            curves = list(map(restraint.NoiseCurve.of, blocks, changes, *ends))
+            impulses = _impulses(self.seen)
 
         def finish(target: Window) -> None:
             source, inner = with_margin(target, restraint.REACH)
@@ -124,7 +125,7 @@ class CarefulCleaning(Cleaning):
                 change = kept if impulses is None else np.where(impulses[source], change, kept)
             if self.range.root:
                 change = restraint.squared(image, change)
-            elif not curves:
+            if self.keeps_mean:
                 change = restraint.without_bias(change)
             Cleaning.write(self, change[inner], target)
 

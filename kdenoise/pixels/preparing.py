@@ -21,6 +21,8 @@ from kdenoise.pixels.rounding import low_counts
 from kdenoise.pixels.survey import Survey, sample_blocks
 
 _QUIET = 70  # the ratio of contrast to noise above which a network's own errors matter
+_QUIET_IN_8_BITS = 100
+_SLIGHT = 0.01  # of the contrast: the most that a network's own errors come to over a whole plane
 
 
 def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> Iterator[Cleaning]:
@@ -85,10 +87,15 @@ def _adaptive(
     seen = shown.pixels
     pixel_range = PixelRange.around(survey.low, survey.high, ends)
     rest = strengths, changes, low_counts(seen.dtype, survey)
-    # With 8 bits, rounding hides a network's errors, and there is no room for linear light.
-    if seen.dtype.itemsize == 1 or has_8_bits(blocks, ends):
-        dim = is_dim_measurement(blocks)
-        return (CarefulCleaning if dim else Cleaning)(shown, pixel_range, *rest)
+    if seen.dtype.itemsize == 1 or has_8_bits(blocks, ends):  # no room for linear light
+        if is_dim_measurement(blocks):
+            return CarefulCleaning(shown, pixel_range, *rest, keeps_mean=True)
+        # Rounding hides the colour network's errors, but not the gray one's. Coarse noise also
+        # seems faint here, and only the size of the network's change tells it apart.
+        if seen.shape[-1] == 1 and np.ptp(ends) > _QUIET_IN_8_BITS * survey.noise[0]:
+            slight = _SLIGHT * np.ptp(pixel_range.to_model(ends[None]))
+            return CarefulCleaning(shown, pixel_range, *rest, restrains_under=slight)
+        return Cleaning(shown, pixel_range, *rest)
     with np.errstate(all="ignore"):
         black = black_of_linear_light(blocks, ends[0])
         noise = survey.noise / pixel_range.scale
@@ -96,7 +103,8 @@ def _adaptive(
             pixel_range = PixelRange.of_light(black, ends)
             noise = Survey.of(in_range(blocks, pixel_range)).noise
     contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
-    quiet = not contrast <= _QUIET * np.fmin.reduce(noise)
-    if quiet or pixel_range.root or is_dim_measurement(blocks):
-        return CarefulCleaning(shown, pixel_range, *rest, quiet)
+    if not contrast <= _QUIET * np.fmin.reduce(noise):
+        return CarefulCleaning(shown, pixel_range, *rest, needs_float=True, restrains_under=np.inf)
+    if pixel_range.root or is_dim_measurement(blocks):
+        return CarefulCleaning(shown, pixel_range, *rest, keeps_mean=not pixel_range.root)
     return Cleaning(shown, pixel_range, *rest)

@@ -92,6 +92,14 @@ def test_crowded_beads_are_not_taken_for_grain(channels, size, crowd, sigma):
     assert (region_errors(denoise(noisy), truth) / region_errors(noisy, truth)).max() < 1.15
 
 
+def test_enlarged_noise_is_not_taken_for_a_quiet_image(gray):
+    clean, noisy = (
+        cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        for image in (gray, kdenoise.add_noise(gray, "gaussian", 8, seed=0))
+    )
+    assert db(clean, denoise(noisy)) > db(clean, noisy) + 3
+
+
 @pytest.fixture
 def ground():
     return np.random.default_rng(0).normal(3000, 10, (SIDE, SIDE)).astype(np.float32)
