@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 import cv2
@@ -14,8 +14,9 @@ import numpy as np
 
 from kdenoise.files.folders import Location, image_files, paired_files
 from kdenoise.files.formats import read_pictures
-from kdenoise.pixels.axes import Layout
-from kdenoise.pixels.ranges import cast, check_pixels, fits_nominal, to_unit, white
+from kdenoise.pixels.axes import Layout, planes
+from kdenoise.pixels.filling import filled
+from kdenoise.pixels.ranges import cast, check_numbers, fits_nominal, missing_values, to_unit, white
 
 Source = Location | np.ndarray | Sequence[Location | np.ndarray]
 
@@ -35,6 +36,10 @@ class Stack:
     pixels: np.ndarray
 
 
+Mask = np.ndarray | None
+Masked = tuple[Stack, Mask]
+
+
 def stock_photos() -> list[Location]:
     return [str(resources.files("skimage") / "data" / name) for name in _STOCK]
 
@@ -46,23 +51,45 @@ def _items(source: Source) -> list[Location | np.ndarray]:
     return items
 
 
-def _split(name: str, pixels: np.ndarray, layout: Layout) -> Iterator[Stack]:
+def _split(name: str, pixels: np.ndarray, layout: Layout, declared: Mask) -> Iterator[Masked]:
     try:
-        check_pixels(pixels)
+        check_numbers(pixels)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return (Stack(name, stack) for stack in layout.stacks(pixels))
+    missing = missing_values(pixels, declared)
+    for number, stack in enumerate(layout.stacks(pixels)):
+        yield Stack(name, stack), None if missing is None else layout.stacks(missing)[number]
 
 
-def read_stacks(source: Source) -> Iterator[Stack]:
-    """Each stack of a source, read when it is reached. A gray or RGB photo is a stack of one."""
+def _read(source: Source) -> Iterator[Masked]:
     for number, item in enumerate(_items(source)):
         if isinstance(item, str | os.PathLike):
             for path in image_files(Path(item)):
                 for picture in read_pictures(path):
-                    yield from _split(str(path), picture.full_range().pixels, picture.layout)
+                    pixels = picture.full_range().pixels
+                    yield from _split(str(path), pixels, picture.layout, picture.missing())
         else:
-            yield from _split(f"image {number}", np.asarray(item), Layout.of(np.shape(item)))
+            pixels = np.asarray(item)
+            yield from _split(
+                f"image {number}", pixels, Layout.of(pixels.shape), np.ma.getmask(item)
+            )
+
+
+def _filled(stack: Stack, missing: Mask) -> Stack:
+    if missing is None:
+        return stack
+    if missing.all():
+        raise ValueError(f"{stack.name}: all of its pixels are missing")
+    whole = list(map(filled, planes(stack.pixels), planes(missing)))
+    return Stack(stack.name, np.reshape(whole, stack.pixels.shape))
+
+
+def read_stacks(source: Source) -> Iterator[Stack]:
+    """Each stack of a source, read when it is reached. A gray or RGB photo is a stack of one.
+
+    Missing pixels mirror their surroundings, as they do for a network that denoises them.
+    """
+    return starmap(_filled, _read(source))
 
 
 def _in_units_of(stack: Stack, dtype: np.dtype) -> Stack:
@@ -84,10 +111,13 @@ def read_pairs(noisy: Source, clean: Source) -> Iterator[tuple[Stack, Stack]]:
         else:
             partners = [(one, other)]
         for first, second in partners:
-            for a, b in zip_longest(read_stacks(first), read_stacks(second)):
-                if a is None or b is None or a.pixels.shape != b.pixels.shape:
-                    raise ValueError(f"{(a or b).name} and its partner differ in shape")
-                yield a, _in_units_of(b, a.pixels.dtype)
+            for a, b in zip_longest(_read(first), _read(second)):
+                if a is None or b is None or a[0].pixels.shape != b[0].pixels.shape:
+                    raise ValueError(f"{(a or b)[0].name} and its partner differ in shape")
+                masks = [mask for _, mask in (a, b) if mask is not None]
+                either = np.logical_or.reduce(masks) if masks else None
+                stack, partner = _filled(a[0], either), _filled(b[0], either)
+                yield stack, _in_units_of(partner, stack.pixels.dtype)
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kdenoise.pixels.cleaning import CarefulCleaning, Cleaning, in_range
 from kdenoise.pixels.planes import Plane
-from kdenoise.pixels.ranges import PixelRange, extremes
+from kdenoise.pixels.ranges import PixelRange, extremes, missing_values
 from kdenoise.pixels.recognising import (
     black_of_linear_light,
     has_8_bits,
@@ -27,7 +27,9 @@ _SLIGHT = 0.01  # of the contrast: the most that a network's own errors come to 
 
 def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> Iterator[Cleaning]:
     """The runs that clean a plane: one, and another if regions lie far outside its usual values."""
-    seen, missing = plane.pixels, _missing(plane)
+    seen = plane.pixels
+    declared = None if plane.missing is None else plane.missing[..., : seen.shape[-1]]
+    missing = missing_values(seen, declared)
     if missing is not None:
         from kdenoise.pixels.filling import filled
 
@@ -66,14 +68,6 @@ def cleanings(plane: Plane, adaptive: bool, strengths: tuple[float, float]) -> I
         yield run(hidden, ~hidden)
     if (regions & ~stuck).any():
         yield run(stuck, regions & ~stuck)
-
-
-def _missing(plane: Plane) -> np.ndarray | None:
-    pixels = plane.pixels
-    missing = np.False_ if plane.missing is None else plane.missing[..., : pixels.shape[-1]]
-    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
-        missing = missing | ~np.isfinite(pixels)
-    return np.broadcast_to(missing, pixels.shape) if missing.any() else None
 
 
 def _adaptive(

@@ -24,7 +24,15 @@ def check_pixels(image: np.ndarray) -> None:
     check_numbers(image)
     if image.dtype.kind == "f" and not np.isfinite([image.min(), image.max()]).all():
         cause = "NaN" if np.isnan(image.min()) else "Inf"
-        raise ValueError(f"the image contains {cause}, which only denoising takes; crop it out")
+        raise ValueError(f"the image contains {cause}, to which no noise can be added")
+
+
+def missing_values(pixels: np.ndarray, declared: np.ndarray | None) -> np.ndarray | None:
+    """True for each value that is declared missing or is not finite, if there is any."""
+    missing = np.False_ if declared is None else declared
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        missing = missing | ~np.isfinite(pixels)
+    return np.broadcast_to(missing, pixels.shape) if missing.any() else None
 
 
 def extremes(plane: np.ndarray) -> np.ndarray:

@@ -2,10 +2,12 @@ import gc
 
 import numpy as np
 import pytest
+import tifffile
 from conftest import python
 
 import kdenoise
 from kdenoise.datasets import image_set, workers
+from kdenoise.datasets.sources import read_stacks
 
 
 def test_an_epoch_shows_each_image_once_with_new_noise():
@@ -86,3 +88,19 @@ def test_samplers_need_no_keras():
         f"kdenoise.datasets.{name}" for name in ("workers", "blur_sampler", "neighbor_sampler")
     ]
     python("-c", f"import sys, {', '.join(modules)}; assert 'keras' not in sys.modules")
+
+
+@pytest.mark.parametrize("form", ["nan", "masked", "no-data"])
+def test_missing_pixels_reach_neither_training_nor_scores(gray, noisy_gray, form):
+    image = noisy_gray.astype(np.float32)
+    image[:40, :90] = np.nan if form == "nan" else -9999
+    if form == "masked":
+        image = np.ma.masked_equal(image, -9999)
+    elif form == "no-data":
+        tifffile.imwrite("a.tif", image, extratags=[("GDAL_NODATA", "s", 0, "-9999")])
+        image = "a.tif"
+    whole, clean = noisy_gray.astype(np.float32), gray.astype(np.float32)
+    [stack] = read_stacks(image)
+    assert 0 <= stack.pixels.min() < stack.pixels.max() <= 255
+    scores = [kdenoise.evaluate(None, clean, noisy=each).psnr for each in (image, whole)]
+    assert scores[0] == pytest.approx(scores[1], abs=1)
