@@ -25,7 +25,7 @@ _STILL_ERRORS = 3  # motion is looked for if the misfit is this many standard er
 _OF_POWER, _OF_EXCESS = 0.07, 0.35
 _TOLERATED = 5  # times the noise's own misfit; noise alone hardly ever reaches it
 _TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pixels go too
-_CHANGED = 25  # a misfit that even grainy noise does not reach
+_CHANGED = 25  # times the noise's own misfit, which no noise reaches by chance
 _BEYOND_CHANCE = 7  # standard errors
 _COPIED = 0.02  # a difference with less of a plane's fine power than this holds none of its noise
 _BLOCK = 64
@@ -73,11 +73,7 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     if flow is not None and (related or alike or copies):
         back = _motion(b, a, *unaligned)
         flows = flow, np.zeros_like(flow) if back is None else back
-    # The blocks that fit best show the misfit of the noise itself.
-    grid = [max(1, side // _BLOCK) for side in a.shape[::-1]]
-    blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
-    usual = max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
-    limit = usual * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
+    limit = _misfit_of_noise(coarse, fine) * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
     noise = float(np.mean(np.square(aligned - one))) / 2
     cells = _in_cells(fine)
     cells = cells[(_in_cells(a) > 0.25) & (cells > 0)]
@@ -91,7 +87,7 @@ def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
     A network would leave a faint ghost of that. Smaller changes it tells apart better than this.
     """
     coarse, fine = _powers(_gray(other - plane))
-    changed = _blur(coarse - _CHANGED * fine, 3) > 0
+    changed = _blur(coarse - _CHANGED * _misfit_of_noise(coarse, fine) * fine, 3) > 0
     return cv2.copyTo(plane, changed.view(np.uint8), other).reshape(plane.shape)
 
 
@@ -115,6 +111,13 @@ def _gray(image: np.ndarray) -> np.ndarray:
 def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coarse and the fine power at each pixel, which are alike for white noise."""
     return np.square(_blur(difference, 2)) / _WHITE, np.square(difference - _blur(difference, 1))
+
+
+def _misfit_of_noise(coarse: np.ndarray, fine: np.ndarray) -> float:
+    """That of the blocks that fit best. It is 1 for white noise, and more for grainy noise."""
+    grid = [max(1, side // _BLOCK) for side in coarse.shape[::-1]]
+    blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
+    return max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
 
 
 def _motion(

@@ -24,6 +24,12 @@ def test_a_still_scene_gains_much(kind, request):
     assert gain(clean, noisy(clean)) > 3.5
 
 
+def test_grainy_noise_is_not_taken_for_a_change_of_scene(gray):
+    clean = np.stack([cv2.GaussianBlur(gray * 0.3, (0, 0), 2)] * 4)
+    grain = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.9) for plane in noisy(0 * clean, 40)])
+    assert gain(clean, clean + grain) > 2
+
+
 def test_evaluate_scores_a_stack_as_it_is_denoised(gray):
     stack = np.stack([gray[:64, :64]] * 4)
     whole, apart = (kdenoise.evaluate(None, each) for each in (stack, list(stack)))
