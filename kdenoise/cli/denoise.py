@@ -66,9 +66,9 @@ def run(**options: Any) -> int:
     if outcome.skipped:
         kinds = Counter(path.suffix.lower() or "no suffix" for path in outcome.skipped)
         counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
-        say(f"skipped {len(outcome.skipped)} other files ({counts})")
+        say(f"skipped what is not an image: {counts}")
     if outcome.earlier:
-        say(f"skipped {len(outcome.earlier)} results of an earlier run")
+        say(f"skipped the results of an earlier run: {len(outcome.earlier)}")
     if outcome.done:
         say(f"{len(outcome.done)} already done; pass --overwrite to do them again")
     if quiet := outcome.unchanged:

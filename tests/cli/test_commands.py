@@ -54,7 +54,7 @@ def test_folders_are_mirrored_and_one_broken_file_stops_nothing(put, capsys):
     assert files("photos_denoised") == good
     errors = capsys.readouterr().err
     assert "broken.png" in errors
-    assert "2 other files (1 .mov, 1 .txt)" in errors
+    assert "not an image: 1 .mov, 1 .txt" in errors
 
 
 @pytest.mark.parametrize(
