@@ -20,7 +20,8 @@ from kdenoise.pixels.recognising import (
 from kdenoise.pixels.rounding import low_counts
 from kdenoise.pixels.survey import Survey, sample_blocks
 
-_QUIET = 70  # the ratio of contrast to noise above which a network's own errors matter
+# By channels: the ratio of contrast to noise above which a network's own errors matter.
+_QUIET = {1: 70, 3: 250}
 _QUIET_IN_8_BITS = 100
 _SLIGHT = 0.01  # of the contrast: the most that a network's own errors come to over a whole plane
 
@@ -97,7 +98,7 @@ def _adaptive(
             pixel_range = PixelRange.of_light(black, ends)
             noise = Survey.of(in_range(blocks, pixel_range)).noise
     contrast = np.ptp(pixel_range.to_model(ends[None])[0], axis=0).max()
-    if not contrast <= _QUIET * np.fmin.reduce(noise):
+    if not contrast <= _QUIET[seen.shape[-1]] * np.fmin.reduce(noise):
         return CarefulCleaning(shown, pixel_range, *rest, needs_float=True, restrains_under=np.inf)
     if pixel_range.root or is_dim_measurement(blocks):
         return CarefulCleaning(shown, pixel_range, *rest, keeps_mean=not pixel_range.root)

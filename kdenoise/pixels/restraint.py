@@ -18,6 +18,7 @@ from kdenoise.pixels.filling import grown
 _OWN_ERROR = {4: 0.012, 20: 0.0007}  # by radius: as a share of the contrast within it
 _BINS = 12  # of brightness, on which the noise may depend
 _SPREAD = 1.5  # how much stronger the noise may be at one value than shot noise would explain
+_SHADOWS = 4  # how much stronger it may be in the shadows than in the light
 _NEAR = 4  # the radius of "nearby", in pixels
 _WIDE = 7  # the radius over which a variance is taken
 _REGION = 12  # the σ of the regions whose mean is kept
@@ -55,10 +56,12 @@ class NoiseCurve:
         centres = np.array([means[part].mean() for part in bins])
         # The calmest fifth of the blocks of pure noise seems to have 0.83 of its σ.
         sigmas = np.array([np.quantile(rough[part], 0.2) for part in bins]) * coarseness / 0.83
-        # Texture makes some bins seem noisy. But noise grows no faster than the root of the light.
+        # Texture makes some bins seem noisy. But noise grows no faster than the root of the light,
+        # or toward black, as a tone curve stretches the shadows.
         values = np.union1d(centres, low + (high - low) * np.geomspace(1e-4, 1, 24))
         black = low - 2 * sigmas.min()
-        growth = np.sqrt(np.maximum((values[:, None] - black) / (centres - black), 1))
+        light = (values[:, None] - black) / (centres - black)
+        growth = np.maximum(np.sqrt(light), 1 / np.maximum(light, 1 / _SHADOWS))
         bound = (sigmas * growth).min(axis=1) * _SPREAD
         return cls(values, np.minimum(bound, np.interp(values, centres, sigmas)))
 

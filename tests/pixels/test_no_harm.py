@@ -92,6 +92,16 @@ def test_crowded_beads_are_not_taken_for_grain(channels, size, crowd, sigma):
     assert (region_errors(denoise(noisy), truth) / region_errors(noisy, truth)).max() < 1.15
 
 
+def test_a_developed_raw_photo_is_cleaned_as_well_as_its_8_bit_copy(color):
+    clean = cv2.GaussianBlur(color / 255, (0, 0), 1.5) ** 1.5
+    noisy = kdenoise.add_noise(clean, "phone", 2.5, seed=0)
+    deep, usual = (
+        db(clean, denoise(np.rint(noisy * white).astype(dtype)) / white, 1)
+        for dtype, white in (("u2", 65_535), ("u1", 255))
+    )
+    assert deep > usual > db(clean, noisy, 1) + 2
+
+
 def test_enlarged_noise_is_not_taken_for_a_quiet_image(gray):
     clean, noisy = (
         cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
