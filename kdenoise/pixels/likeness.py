@@ -14,10 +14,10 @@ import numpy as np
 FLOW_STEP = 4  # pixels between the stored vectors of a flow
 _WHITE = 0.026  # white noise's coarse power over its fine power
 _PLAINLY_MOVED = 7  # a misfit
-_AT_REST = (
-    0.17  # the most excess in a still ground, as a share of its noise and of the whole excess
-)
+# The most excess in a still ground, as a share of its noise and of the whole excess.
+_AT_REST = 0.17
 _ALIKE = 1.25  # a misfit that hardly differs from white noise's
+_ALIKE_ERRORS, _ALIKE_AT_MOST = 6, 1.8  # a small plane's misfit strays further by chance
 _CHANCE_PIXELS = 50  # the pixels that one sample of the coarse power stands for
 _STILL_ERRORS = 3  # motion is looked for if the misfit is this many standard errors above 1
 # A flow that follows the noise removes less than these shares of the coarse power, and of what
@@ -58,8 +58,8 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     a, b = _gray(one), _gray(other)
     coarse, fine = unaligned = _powers(b - a)
     flow, aligned = None, other
-    white = 1 + _STILL_ERRORS * (_CHANCE_PIXELS / a.size) ** 0.5
-    if coarse.sum() > white * fine.sum() and min(a.shape) >= 32:
+    error = (_CHANCE_PIXELS / a.size) ** 0.5
+    if coarse.sum() > (1 + _STILL_ERRORS * error) * fine.sum() and min(a.shape) >= 32:
         flow = _motion(a, b, coarse, fine)
     if flow is not None:
         aligned = _moved(other, flow)
@@ -68,7 +68,7 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     copies = bool(fine.sum() <= _COPIED * _powers(a)[1].sum())
     misfit, correlation = coarse.sum() / (fine.sum() + 1e-20), _correlation(a, b)
     related = not copies and any(correlation > c and misfit < m for c, m in _RELATED)
-    alike = bool(misfit < _ALIKE)
+    alike = bool(misfit < np.clip(1 + _ALIKE_ERRORS * error, _ALIKE, _ALIKE_AT_MOST))
     flows = None
     if flow is not None and (related or alike or copies):
         back = _motion(b, a, *unaligned)

@@ -30,6 +30,12 @@ def test_grainy_noise_is_not_taken_for_a_change_of_scene(gray):
     assert gain(clean, clean + grain) > 2
 
 
+def test_small_faint_planes_are_not_cut_apart_by_chance():
+    y, x = np.mgrid[:48, :64]
+    clean = np.stack([100 + 8 * np.sin(x / 3) * np.cos(y / 4)] * 12)
+    assert gain(clean, noisy(clean)) > 1.5
+
+
 def test_evaluate_scores_a_stack_as_it_is_denoised(gray):
     stack = np.stack([gray[:64, :64]] * 4)
     whole, apart = (kdenoise.evaluate(None, each) for each in (stack, list(stack)))
