@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import sys
 import threading
 import warnings
@@ -83,17 +84,22 @@ def run(**options: Any) -> int:
 
 @contextmanager
 def _prompt_interrupt() -> Iterator[None]:
-    """After Ctrl-C, do not wait long for a codec that another thread is in."""
-    timer = threading.Timer(_PATIENCE, os._exit, [130])
+    """After Ctrl-C, do not wait long for a codec. Python's handlers cannot run inside one."""
+    finished = threading.Event()
+    heard, told = socket.socketpair()
 
-    def interrupt(*_: object) -> None:
-        if timer.ident is None:
-            timer.start()
-        raise KeyboardInterrupt
+    def watch() -> None:
+        with heard:
+            while number := heard.recv(1):
+                if number[0] == signal.SIGINT and not finished.wait(_PATIENCE):
+                    os._exit(130)
 
-    previous = signal.signal(signal.SIGINT, interrupt)
+    told.setblocking(False)
+    previous = signal.set_wakeup_fd(told.fileno())
+    threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-        timer.cancel()
+        finished.set()
+        signal.set_wakeup_fd(previous)
+        told.close()

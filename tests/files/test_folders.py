@@ -168,7 +168,7 @@ def test_a_disk_that_fills_at_the_last_byte_leaves_the_original(noisy_gray, suff
 
 
 SLOW_CODEC = """
-import sys, threading, time
+import hashlib, signal, sys, threading
 import kdenoise.files.codecs.png, kdenoise.support.threads
 from kdenoise.cli import main
 
@@ -176,7 +176,8 @@ both = threading.Barrier(2)
 def write(*_):
     if both.wait() == 0:
         print("encoding", flush=True)
-    time.sleep(60)
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 10**8)  # long, and deaf to signals
+signal.signal(signal.SIGINT, signal.default_int_handler)
 kdenoise.files.codecs.png.write, kdenoise.support.threads.cores = write, lambda: 2
 sys.exit(main(["denoise", "p"]))
 """
@@ -187,6 +188,7 @@ def test_ctrl_c_does_not_wait_for_a_slow_codec(put):
     put("p/a.png", "p/b.png", "p/c.png")
     with subprocess.Popen([sys.executable, "-c", SLOW_CODEC], stdout=subprocess.PIPE) as job:
         assert job.stdout.readline() == b"encoding\n"
+        time.sleep(0.2)
         job.send_signal(signal.SIGINT)
         start = time.monotonic()
         assert job.wait() == 130
