@@ -70,9 +70,8 @@ def _read(source: Source) -> Iterator[Masked]:
                     yield from _split(str(path), pixels, picture.layout, picture.missing())
         else:
             pixels = np.asarray(item)
-            yield from _split(
-                f"image {number}", pixels, Layout.of(pixels.shape), np.ma.getmask(item)
-            )
+            masked = np.ma.getmaskarray(item) if np.ma.is_masked(item) else None
+            yield from _split(f"image {number}", pixels, Layout.of(pixels.shape), masked)
 
 
 def _filled(stack: Stack, missing: Mask) -> Stack:

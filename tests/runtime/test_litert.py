@@ -126,7 +126,7 @@ def test_an_error_in_any_worker_reaches_the_caller(change_runners, monkeypatch):
     change_runners(int8=network)
     monkeypatch.setattr(threads, "cores", lambda: 2)
     with pytest.raises(ValueError, match="NaN"):
-        kdenoise.denoise(np.random.default_rng(0).random((8, 200, 200)))
+        kdenoise.denoise(np.random.default_rng(0).random((8, 200, 200)), neighbors=False)
 
 
 def test_a_long_thin_image_is_cut_into_short_tiles(change_runners):
