@@ -88,7 +88,9 @@ def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
     """
     coarse, fine = _powers(_gray(other - plane))
     changed = _blur(coarse - _CHANGED * _misfit_of_noise(coarse, fine) * fine, 3) > 0
-    return cv2.copyTo(plane, changed.view(np.uint8), other).reshape(plane.shape)
+    # A spot whose core is in every plane, and its rim in only one, would come back too high.
+    with_rims = cv2.dilate(changed.view(np.uint8), np.ones((7, 7), np.uint8))
+    return cv2.copyTo(plane, with_rims, other).reshape(plane.shape)
 
 
 def sources(flow: np.ndarray, corner: tuple[int, ...], sides: tuple[int, ...]) -> np.ndarray:

@@ -93,6 +93,16 @@ def test_a_flash_is_kept_and_leaves_no_ghost(gray, height):
     assert np.abs(np.delete(heights, 3)).max() < 0.03 * 180
 
 
+def test_a_flash_on_a_detailed_scene_does_not_grow():
+    scene = skimage.data.camera()[100:420, 100:420] * 0.4
+    peaks = np.zeros(scene.shape)
+    peaks[20::40, 20::40] = 1
+    spots = cv2.GaussianBlur(peaks, (0, 0), 2)
+    clean = np.stack([scene] * 9)
+    clean[4] += 180 * spots / spots.max()
+    assert 0.9 < (denoise(noisy(clean))[4] - scene)[peaks > 0].mean() / 180 < 1.02
+
+
 @pytest.mark.parametrize("masked", [False, True])
 def test_what_a_neighbour_lacks_has_no_effect(gray, masked):
     clean = np.stack([gray[:96, :96]] * 4)
