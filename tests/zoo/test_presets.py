@@ -19,6 +19,8 @@ from kdenoise.zoo.presets import find
 FLOORS = {
     "fast_unet.color": ("gaussian:25", 31),
     "fast_unet.gray": ("gaussian:25", 29.1),
+    "stack_unet.color": ("gaussian:25", 30),
+    "stack_unet.gray": ("gaussian:25", 28),
     "n2bec.gaussian": ("gaussian:25", 30.8),
     "n2bec.impulse": ("impulse:0.15", 33.6),
     "n2bec.rain": ("rain", 33.5),
@@ -76,16 +78,13 @@ def test_psnr_floor(preset, color):
 
 def test_the_row_describes_the_network(preset, model):
     assert (preset.adaptive, preset.stride) == (is_adaptive(model), total_stride(model)[0])
-    assert (
-        measure_reach(runner_for(preset.name).network, preset.channels, preset.stride)
-        <= preset.reach
-    )
+    network = runner_for(preset.name).network
+    assert measure_reach(network, model.input_shape[-1], preset.stride) <= preset.reach
 
 
 def test_the_row_is_complete_and_documented(preset):
-    page = "".join(
-        (ROOT / "docs" / name).read_text("utf-8") for name in ("presets.md", "quality.md")
-    )
+    pages = ("presets", "quality", "stacks", "dual_autoencoder")
+    page = "".join((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in pages)
     assert preset.command.startswith("kdenoise train")
     assert preset.scores
     for text in (
