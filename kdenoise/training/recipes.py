@@ -68,7 +68,7 @@ def _autoencoder(builder: str) -> dict[str, Recipe]:
 
 
 _DEFAULT_UNET = Network("fast_unet", like_default_preset=True)
-_LARGE = {"widths": (64, 128, 192), "blocks": (2, 2, 4, 2, 2)}
+_LARGE = {"widths": (64, 128, 128), "blocks": (2, 2, 4, 2, 3)}
 _SMALL = {"widths": (48, 48, 64), "blocks": (1, 1, 1, 1, 1)}
 
 # By what follows `kdenoise train`, and then by `--recipe`.
@@ -80,7 +80,7 @@ RECIPES: dict[str, dict[str, Recipe]] = {
             settings=Settings(noise="mixed", start=PRESET),
         ),
         "large": Recipe(
-            objective=SupervisedObjective(gray_share=0.3),
+            objective=SupervisedObjective(gray_share=0.4),
             network=Network("fast_unet", _LARGE, channels=3),
             settings=Settings(noise="mixed"),
         ),

@@ -97,8 +97,8 @@ def test_a_new_fast_unet_has_the_shape_of_the_default_preset(gray, monkeypatch):
 
 def test_the_large_recipe_is_in_colour_and_sees_gray_too(gray):
     data, shape = network_of(gray, "fast_unet", "large")
-    assert shape == {"widths": [64, 128, 192], "blocks": [2, 2, 4, 2, 2]}
-    assert (data.channels, data.sampler.noise.kind, data.sampler.gray_share) == (3, "mixed", 0.3)
+    assert shape == {"widths": [64, 128, 128], "blocks": [2, 2, 4, 2, 3]}
+    assert (data.channels, data.sampler.noise.kind, data.sampler.gray_share) == (3, "mixed", 0.4)
 
 
 @pytest.mark.parametrize(
