@@ -63,7 +63,9 @@ def scores(denoiser, folder, tests):
         result = np.clip(network(noisy[None])[0], 0, 1) if network else noisy
         return min(cv2.PSNR(result, clean, 1), MOST_DECIBELS)
 
-    return [np.mean(list(map(score, with_noise(folder, n), photos(folder)))) for n in tests]
+    return [
+        np.mean(list(map(score, with_noise(folder, n), photos(folder), strict=True))) for n in tests
+    ]
 
 
 def rows(number, data, runs):

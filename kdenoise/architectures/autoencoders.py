@@ -1,7 +1,5 @@
 """The single and dual autoencoders of Solovyeva and Abdullah, doi:10.3390/jimaging8090250."""
 
-from __future__ import annotations
-
 import keras
 from keras import layers
 

@@ -1,7 +1,5 @@
 """The custom layers. Saved models name these classes and their configs, so both must stay."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

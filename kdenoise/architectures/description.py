@@ -1,7 +1,5 @@
 """What a Keras denoiser says about itself, whether it is ours or from elsewhere."""
 
-from __future__ import annotations
-
 import math
 
 import keras

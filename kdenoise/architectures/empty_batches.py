@@ -4,8 +4,6 @@ Under tf.distribute, a short last batch can leave a replica with no image. The g
 layer and not on a subclass, so that the model is still saved as stock Keras layers.
 """
 
-from __future__ import annotations
-
 import keras
 
 from kdenoise.architectures.custom_layers import Tensor

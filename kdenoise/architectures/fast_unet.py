@@ -1,7 +1,5 @@
 """The default denoiser: a blind residual U-Net that never convolves at full resolution."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any

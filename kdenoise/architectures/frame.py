@@ -1,7 +1,5 @@
 """What the builders share: the input's checks, and the padding around a network's body."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The two networks of N2BeC (Kang and Kang, doi:10.3390/s21237827)."""
 
-from __future__ import annotations
-
 import keras
 from keras import layers
 

@@ -4,8 +4,6 @@ Each command is a module with `add_arguments` and `run`. Its docstring is its he
 says what it does, and the rest are examples.
 """
 
-from __future__ import annotations
-
 import argparse
 import io
 import sys

@@ -11,8 +11,6 @@ examples:
   kdenoise denoise stack.tif --dtype float32  keeps the fractions that rounding would lose
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import socket

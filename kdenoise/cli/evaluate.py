@@ -5,8 +5,6 @@ examples:
   kdenoise evaluate --clean clean/ --noisy noisy/ --model mine.keras --json
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

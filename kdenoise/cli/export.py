@@ -6,8 +6,6 @@ examples:
   kdenoise export fast_unet.gray gray.tflite --int8
 """
 
-from __future__ import annotations
-
 import kdenoise
 from kdenoise.cli.quiet import start_keras
 from kdenoise.cli.shared import MODEL, Add

@@ -5,8 +5,6 @@ examples:
   kdenoise models --json
 """
 
-from __future__ import annotations
-
 import dataclasses
 import json
 

@@ -1,7 +1,5 @@
 """Keeping the notices of TensorFlow and LiteRT, which no setting turns off, from the terminal."""
 
-from __future__ import annotations
-
 import os
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """What the commands share: words for their help, and the way to speak to the user."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 

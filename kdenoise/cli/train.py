@@ -13,8 +13,6 @@ examples:
   kdenoise denoise photos/ -o clean/ --model mine.keras
 """
 
-from __future__ import annotations
-
 import os
 import warnings
 from typing import Any

@@ -1,7 +1,5 @@
 """N2BeC's samples: a noisy patch, its blur, and a clean patch of another image."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

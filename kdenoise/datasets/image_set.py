@@ -1,7 +1,5 @@
 """A training set held for random access, in bounded memory."""
 
-from __future__ import annotations
-
 import math
 import tempfile
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Noise2Noise's samples: a patch, and the same place in other planes that show the same scene."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass

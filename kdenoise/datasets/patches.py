@@ -4,8 +4,6 @@ A batch depends on nothing but the seed and its number, so runs repeat and resum
 and every machine of a cluster sees the same data. Batches are always whole.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 from itertools import chain

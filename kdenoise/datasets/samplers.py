@@ -1,7 +1,5 @@
 """Samplers say what one training sample is. They need no Keras, so worker processes start fast."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Images for training and scoring, from folders, files or arrays."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -79,7 +77,7 @@ def _filled(stack: Stack, missing: Mask) -> Stack:
         return stack
     if missing.all():
         raise ValueError(f"{stack.name}: all of its pixels are missing")
-    whole = list(map(filled, planes(stack.pixels), planes(missing)))
+    whole = list(map(filled, planes(stack.pixels), planes(missing), strict=True))
     return Stack(stack.name, np.reshape(whole, stack.pixels.shape))
 
 

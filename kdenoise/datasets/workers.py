@@ -4,8 +4,6 @@ The processes are plain interpreters. `multiprocessing` would either fork, which
 TensorFlow or JAX has started, or run the user's script again.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import pickle

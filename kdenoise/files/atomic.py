@@ -1,7 +1,5 @@
 """Writing so that a kill or a full disk leaves nothing partial under the final name."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil

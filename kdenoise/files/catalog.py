@@ -1,7 +1,5 @@
 """The formats: their suffixes, what each can hold, and which module reads and writes it."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whether denoising did next to nothing to a picture."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from kdenoise.files.picture import Picture

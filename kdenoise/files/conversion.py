@@ -1,7 +1,5 @@
 """Fitting pictures to the format that they are written in, or saying why they do not fit."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Changing a picture's dtype."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finding images in folders, and pairing them by name."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The one way in and the one way out for image files."""
 
-from __future__ import annotations
-
 import io
 import math
 from dataclasses import replace
@@ -35,7 +33,7 @@ def read_as_stored(path: Path, room: float = math.inf, by_pages: str = "") -> li
         form = found_in(path)
         pictures = form.load().read(path, room, *[by_pages] * (form is TIFF))
         return [replace(each, format=form.name) for each in pictures]
-    except (NoRoom, MemoryError):
+    except NoRoom, MemoryError:
         raise
     except Exception as error:  # each decoder has its own exceptions for a damaged file
         raise ValueError(f"cannot read {path}: {str(error) or type(error).__name__}") from error

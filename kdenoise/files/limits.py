@@ -1,7 +1,5 @@
 """How large a file may be, checked from its header before anything is decoded."""
 
-from __future__ import annotations
-
 import math
 
 MAX_PIXELS = 1_000_000_000  # in one file, over all the planes that are in memory at once

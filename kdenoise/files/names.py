@@ -1,7 +1,5 @@
 """The default names of results."""
 
-from __future__ import annotations
-
 from pathlib import PurePath
 
 MARK = "_denoised"

@@ -1,7 +1,5 @@
 """A stack that is never in memory as a whole."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Pixels, with everything about them that must survive denoising."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path

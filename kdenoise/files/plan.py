@@ -1,7 +1,5 @@
 """Which input file goes to which output file."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

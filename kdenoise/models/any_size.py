@@ -1,7 +1,5 @@
 """Making a model from elsewhere fit for export at any size."""
 
-from __future__ import annotations
-
 import keras
 import tensorflow as tf
 

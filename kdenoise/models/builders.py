@@ -1,7 +1,5 @@
 """Which builder made a model, found by building it again and comparing every layer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

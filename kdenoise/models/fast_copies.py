@@ -4,8 +4,6 @@ The autoencoders spend nearly all their time in transposed convolutions, which L
 accelerate when sizes vary. So their copies compute those as ordinary convolutions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import product
 

@@ -4,8 +4,6 @@ That form is what TensorFlow 2.6 can load. It is also the one that oneDNN runs a
 on a batch of one, where variables can send it to a reference kernel 200 times slower.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import keras

@@ -1,7 +1,5 @@
 """From a preset's name or a file to a Keras model that takes any size."""
 
-from __future__ import annotations
-
 import os
 import zipfile
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The noise of whole cameras. Each level is about the σ at mid-gray, on a scale of 0 to 255."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 

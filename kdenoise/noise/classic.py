@@ -1,7 +1,5 @@
 """The noises that papers test with. Each is a function of an image in [0, 1] and a level."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 

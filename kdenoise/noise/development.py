@@ -1,7 +1,5 @@
 """Development: from a sensor's Bayer mosaic to a picture, as a camera or a raw converter does."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

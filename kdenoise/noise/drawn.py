@@ -1,7 +1,5 @@
 """Scenes that are drawn: text, patterns and shapes, on their own or over a square of a photo."""
 
-from __future__ import annotations
-
 import string
 
 import cv2

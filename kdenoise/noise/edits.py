@@ -1,7 +1,5 @@
 """What people do to a picture afterwards. Most edits change it and its clean version alike."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.random import Generator

@@ -1,7 +1,5 @@
 """Random numbers and fields, and the small image operations that every stage uses."""
 
-from __future__ import annotations
-
 import math
 
 import cv2

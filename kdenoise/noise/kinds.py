@@ -1,7 +1,5 @@
 """`add_noise`, and the table of the noises that users can name."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """From a still to a stack: what the planes around it could show, once they have been aligned."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import cv2

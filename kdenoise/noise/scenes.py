@@ -1,7 +1,5 @@
 """Scenes: variations on a square of a photo, so that a few photos stand for many images."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 

@@ -1,7 +1,5 @@
 """The sensor: light becomes counts of photons, which imperfect electronics read."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.random import Generator

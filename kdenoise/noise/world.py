@@ -1,7 +1,5 @@
 """What the default denoiser learns from: a scene, a noise that suits it, and later edits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ make runs differ. And across machines it fails on any batch that is a tuple
 (keras-team/keras#20585), so on TensorFlow each batch is a bare tensor.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain

@@ -1,7 +1,5 @@
 """Muon for convolutional networks. `keras.optimizers.Muon` gives every kernel to AdamW."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

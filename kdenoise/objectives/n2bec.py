@@ -1,7 +1,5 @@
 """N2BeC (Kang and Kang, doi:10.3390/s21237827): a denoiser from noisy images alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """N2BeC's batches, which hold X, Y_b and c side by side on the channel axis."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 from typing import Self

@@ -1,7 +1,5 @@
 """Where `N2BeC` can depart from its paper. With all of them off, each method is the paper's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 import keras

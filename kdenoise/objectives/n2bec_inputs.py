@@ -1,7 +1,5 @@
 """From whatever a Keras user passes to `N2BeC.fit`, to batches of X, Y_b and c."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Iterator

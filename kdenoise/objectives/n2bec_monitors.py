@@ -1,7 +1,5 @@
 """Making `EarlyStopping`, `ModelCheckpoint` and their like judge N2BeC rightly."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """N2BeC as an objective of `train`: its data, and what it decides from the noise."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping

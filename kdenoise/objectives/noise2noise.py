@@ -3,8 +3,6 @@
 Their noise cannot be predicted from this plane's, so the least squared error lies at the scene.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar

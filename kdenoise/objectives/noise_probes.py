@@ -1,7 +1,5 @@
 """What can be told about a noise without clean images: where a picture is flat, all is noise."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What `train` asks of an objective. A new one is a subclass, and a row in the table of recipes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

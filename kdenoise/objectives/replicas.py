@@ -1,7 +1,5 @@
 """The replicas of the active tf.distribute strategy. Other backends have one."""
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 

@@ -1,7 +1,5 @@
 """Scores on fixed patches, which a run reports as it goes."""
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 

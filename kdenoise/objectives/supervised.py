@@ -1,7 +1,5 @@
 """Learning from (noisy, clean) pairs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar

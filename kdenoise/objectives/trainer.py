@@ -1,7 +1,5 @@
 """What our trainers share: batches in a fixed order, and a `fit` that works across machines."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

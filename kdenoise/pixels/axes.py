@@ -1,7 +1,5 @@
 """What an array's axes mean, and which parts of it are denoised together."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Literal

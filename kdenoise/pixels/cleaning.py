@@ -113,7 +113,7 @@ class CarefulCleaning(Cleaning):
         if np.sqrt(np.mean(np.square(changes))) < self.restrains_under:
             blocks = in_range(sample_blocks(self.seen, 8), self.range)
             ends = self.range.to_model(extremes(self.seen)[None])[0]
-            curves = list(map(restraint.NoiseCurve.of, blocks, changes, *ends))
+            curves = list(map(restraint.NoiseCurve.of, blocks, changes, *ends, strict=True))
             impulses = _impulses(self.seen)
 
         def finish(target: Window) -> None:

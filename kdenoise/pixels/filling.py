@@ -1,7 +1,5 @@
 """Pixels that a network must not see, and what it sees in their place."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 import cv2

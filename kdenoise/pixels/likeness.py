@@ -4,8 +4,6 @@ The measure is the misfit: their difference's coarse power over its fine power, 
 what white noise gives. Noise is mostly fine and a change is mostly coarse, at any level of noise.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

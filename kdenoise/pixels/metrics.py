@@ -1,7 +1,5 @@
 """Image quality: PSNR and SSIM from scikit-image, and the autoencoder paper's M."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -3,8 +3,6 @@
 Only adjacent planes are compared, once for the whole stack, and their motions are chained.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

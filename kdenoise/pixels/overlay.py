@@ -1,7 +1,5 @@
 """Laying a plane's neighbours over it, as a network for stacks takes them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

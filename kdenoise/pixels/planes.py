@@ -1,7 +1,5 @@
 """The planes of an array, and which of them lie around each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Looking at a plane, to decide on the runs that clean it and on what each must not see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Pixel ranges: from an array's own units to a network's, and back."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

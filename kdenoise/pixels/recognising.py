@@ -1,7 +1,5 @@
 """Telling kinds of data apart, from the `sample_blocks` of a plane."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from kdenoise.pixels.survey import roughness_of

@@ -5,8 +5,6 @@ the noise or the rounding, but in quiet deep data it can be many times the noise
 is faded wherever it is larger than the noise can be, or small beside the contrast around it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 

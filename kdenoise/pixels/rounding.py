@@ -1,7 +1,5 @@
 """Rounding results to integers without losing a signal of a few counts, or less than one."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from kdenoise.pixels.ranges import cast

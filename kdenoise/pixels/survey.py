@@ -1,7 +1,5 @@
 """A quick look at a plane: where the bulk of its values lies, and how noisy its calm parts are."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

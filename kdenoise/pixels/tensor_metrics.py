@@ -1,7 +1,5 @@
 """PSNR and SSIM as Keras metrics: one score for each image of a batch, as scikit-image gives it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Running any Keras denoiser as one compiled function."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

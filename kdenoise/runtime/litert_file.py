@@ -1,7 +1,5 @@
 """Our LiteRT files: the description that they carry, and the types that their kernels can have."""
 
-from __future__ import annotations
-
 import copy
 import json
 from collections.abc import Iterator

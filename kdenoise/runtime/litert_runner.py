@@ -1,7 +1,5 @@
 """Running one of our `.tflite` files, without Keras or TensorFlow."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict
 from collections.abc import Callable

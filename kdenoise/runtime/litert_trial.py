@@ -1,7 +1,5 @@
 """Trying a newly converted LiteRT model out, to find the description that its file is to carry."""
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 

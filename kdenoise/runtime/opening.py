@@ -6,7 +6,7 @@ import os
 import threading
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from kdenoise.runtime.runner import Runner
 from kdenoise.zoo.presets import Preset, find
@@ -14,7 +14,7 @@ from kdenoise.zoo.presets import Preset, find
 if TYPE_CHECKING:
     import keras
 
-Model: TypeAlias = "keras.Model | str | os.PathLike[str]"
+type Model = keras.Model | str | os.PathLike[str]
 DEVICES = ("auto", "cpu", "gpu")
 
 _opening = threading.Lock()

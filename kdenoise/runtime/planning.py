@@ -1,12 +1,10 @@
 """Running planes through a network: their tiles, their batches, and the threads that take them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -14,8 +12,6 @@ from kdenoise.pixels.axes import Window
 from kdenoise.runtime.runner import Runner
 from kdenoise.runtime.tiling import WHOLE, Network, Tile, fits_one_tile, tiles
 from kdenoise.support.threads import free_cores, share_out
-
-Item = TypeVar("Item")
 
 # Beyond this distance, a pixel's influence is about as small as int8's rounding errors.
 _INT8_REACH = 24
@@ -52,7 +48,7 @@ class _Piece:
     network: Network
 
 
-def run_planes(
+def run_planes[Item](
     planes: Sequence[Item],
     shape_of: Callable[[Item], tuple[int, ...]],
     jobs_for: Callable[[Item], Iterable[Job]],
@@ -115,7 +111,7 @@ def _sides(piece: _Piece) -> tuple[int, ...]:
     return (*(len(range(side)[span]) for side, span in spans), channels)
 
 
-def _batches(
+def _batches[Item](
     items: Iterable[Item], kind: Callable[[Item], tuple[tuple[int, ...], object]], runner: Runner
 ) -> list[list[Item]]:
     """Lists of items of one kind, which is a shape and anything else that they must share."""

@@ -1,7 +1,5 @@
 """A model made ready to run on arrays, whichever library runs it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

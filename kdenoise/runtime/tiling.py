@@ -1,7 +1,5 @@
 """Cutting an image into tiles whose results join without a seam."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Noticing a fork, which copies none of the threads that a Keras backend has started."""
 
-from __future__ import annotations
-
 import os
 
 _used_in: int | None = None

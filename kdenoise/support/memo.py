@@ -1,13 +1,9 @@
 """Results that several threads need, each worked out once."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Memo:
@@ -17,7 +13,7 @@ class Memo:
         self._cell: Callable[[Hashable], tuple[threading.Lock, list[Any]]]
         self._cell = lru_cache(size)(lambda _: (threading.Lock(), []))
 
-    def __call__(self, key: Hashable, work: Callable[[], Result]) -> Result:
+    def __call__[Result](self, key: Hashable, work: Callable[[], Result]) -> Result:
         lock, result = self._cell(key)
         with lock:
             if not result:

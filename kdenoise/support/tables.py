@@ -1,7 +1,5 @@
 """Tables that print as text and display as HTML in Jupyter."""
 
-from __future__ import annotations
-
 from html import escape
 
 
@@ -14,7 +12,9 @@ class Table:
     def __str__(self) -> str:
         rows = self.rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join(
+            "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
+        )
 
     def _repr_html_(self) -> str:
         lines = []

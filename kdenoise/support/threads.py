@@ -1,20 +1,15 @@
 """The one way in which work is shared among threads."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _MOST_THREADS = 16  # they share Python's lock, and each needs memory for its own tile
 _local = threading.local()
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def free_cores() -> int:
@@ -32,7 +27,7 @@ class _Cancelled(BaseException):
     """Not an `Exception`, so that a handler for one item's errors lets it through."""
 
 
-def share_out(
+def share_out[Item](
     function: Callable[[Item], object], items: Iterable[Item], most: int = _MOST_THREADS
 ) -> None:
     """Call `function` on each item, in this thread and in others, until one call raises.

@@ -1,7 +1,5 @@
 """`denoise`: from arrays to planes, and from each plane to the runner that suits it."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """`denoise_files`: files and folders in, files and folders out, with nothing lost."""
 
-from __future__ import annotations
-
 import math
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Denoising the pictures of one file: each as a whole, or a stack a few pages at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """`evaluate`: PSNR, SSIM and M of a model on a set of images."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

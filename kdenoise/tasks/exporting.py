@@ -1,7 +1,5 @@
 """`export`: a model as a file that runs without kdenoise."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os

@@ -1,7 +1,5 @@
 """A Keras callback that shows how training is going."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

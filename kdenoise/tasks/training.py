@@ -1,7 +1,5 @@
 """`train`: from folders of images to a saved denoiser, in rounds that can be resumed."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

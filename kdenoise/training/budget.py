@@ -1,7 +1,5 @@
 """How long a run is. Minutes become steps once, since the learning rate follows the total."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Mapping

@@ -4,8 +4,6 @@ With Keras's own, contrast fades at each layer of a deep network without skips. 
 of the biases then outweigh it, the ReLUs die, and the network returns plain gray for good.
 """
 
-from __future__ import annotations
-
 import keras
 import numpy as np
 from keras import ops

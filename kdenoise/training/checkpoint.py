@@ -4,8 +4,6 @@ It is a NumPy archive without pickles: `arr_0`, `arr_1`, ... are the trainer's w
 its optimiser's variables, and `progress` is the JSON of `Progress` with a `format` number.
 """
 
-from __future__ import annotations
-
 import json
 import zipfile
 import zlib

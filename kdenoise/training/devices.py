@@ -1,7 +1,5 @@
 """Where training runs, and in what precision. TensorFlow is imported only as the backend."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable

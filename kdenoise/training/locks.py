@@ -1,7 +1,5 @@
 """A lock that the system releases when its process ends, however that happens."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

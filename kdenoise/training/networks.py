@@ -1,7 +1,5 @@
 """The network that a run starts with."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile

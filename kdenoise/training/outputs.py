@@ -1,7 +1,5 @@
 """A run's three files: its model, its checkpoint and its history. It replaces no one else's."""
 
-from __future__ import annotations
-
 import csv
 import os
 import zlib
@@ -55,7 +53,7 @@ class Outputs:
         try:
             rows = list(csv.DictReader(self.history.read_text().splitlines()))
             found = [(int(row["step"]), float(row["loss"])) for row in rows]
-        except (OSError, ValueError, KeyError, TypeError, csv.Error):
+        except OSError, ValueError, KeyError, TypeError, csv.Error:
             return False
         ours = [(row["step"], row["loss"]) for row in progress.history]
         return bool(found) and found == ours[: len(found)]

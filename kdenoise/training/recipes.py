@@ -1,7 +1,5 @@
 """The table of recipes. Each names its objective, its network and its optimiser."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The training loop: rounds of `fit`, each followed by a score and a checkpoint."""
 
-from __future__ import annotations
-
 import math
 import sys
 

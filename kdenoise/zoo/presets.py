@@ -1,7 +1,5 @@
 """The shipped weights. `weights/presets.json` is the one table that describes them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

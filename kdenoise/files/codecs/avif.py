@@ -3,8 +3,6 @@
 Pillow has their metadata but only 8 bits of sRGB, and imagecodecs has the rest but no metadata.
 """
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import IO, Any

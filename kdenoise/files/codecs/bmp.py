@@ -1,7 +1,5 @@
 """BMP files, through Pillow."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import IO
 

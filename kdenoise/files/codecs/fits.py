@@ -1,7 +1,5 @@
 """FITS files of astronomy, through astropy."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

@@ -1,7 +1,5 @@
 """HEIC files, through pillow-heif."""
 
-from __future__ import annotations
-
 import io
 from pathlib import Path
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """JPEG files. Pillow codes the pixels, and all that is around them is copied as bytes."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import struct

@@ -4,8 +4,6 @@ Only imagecodecs decodes deep pixels, only pillow-jxl-plugin reports every colou
 pylibjxl reads a header alone and writes a profile.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import IO, Any
 

@@ -1,7 +1,5 @@
 """Choosing the quality at which a lossy input gives an output of about its size."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 

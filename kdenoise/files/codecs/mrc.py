@@ -1,7 +1,5 @@
 """MRC files of electron microscopy, through mrcfile."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import IO, Any
 

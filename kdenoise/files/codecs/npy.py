@@ -1,7 +1,5 @@
 """NumPy's .npy files."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import IO
 

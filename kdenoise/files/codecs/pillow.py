@@ -1,11 +1,9 @@
 """What the formats that go through Pillow share."""
 
-from __future__ import annotations
-
 import io
 import threading
 from collections.abc import Callable
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -14,11 +12,12 @@ from kdenoise.files.limits import check_size
 from kdenoise.files.metadata import exif
 from kdenoise.files.picture import Picture, photo_layout
 
-Opened = TypeVar("Opened", bound=ImageFile.ImageFile)
 _opening = threading.Lock()
 
 
-def opened(plugin: Callable[[IO[bytes]], Opened], data: bytes, room: float) -> Opened:
+def opened[Opened: ImageFile.ImageFile](
+    plugin: Callable[[IO[bytes]], Opened], data: bytes, room: float
+) -> Opened:
     """A still image of an allowed size, of which only the header has been read."""
     # Pillow's own size limit is a global, and far below ours.
     with _opening:

@@ -1,7 +1,5 @@
 """PNG files. The pixels go through libpng, because Pillow cuts 16-bit colour to 8 bits."""
 
-from __future__ import annotations
-
 import io
 import logging
 import struct

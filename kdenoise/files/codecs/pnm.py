@@ -1,7 +1,5 @@
 """PBM, PGM and PPM files, through netpbmfile: Pillow and OpenCV both lose their white level."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

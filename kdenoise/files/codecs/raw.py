@@ -1,7 +1,5 @@
 """Camera RAW files, developed by LibRaw through rawpy."""
 
-from __future__ import annotations
-
 import io
 import math
 import struct
@@ -62,7 +60,7 @@ def _preview_exif(raw: rawpy.RawPy) -> bytes:
     try:
         with pillow.opened(JpegImageFile, bytes(raw.extract_thumb().data), np.inf) as preview:
             return exif.bare(preview.info.get("exif")) or b""
-    except (rawpy.LibRawError, ValueError):
+    except rawpy.LibRawError, ValueError:
         return b""
 
 

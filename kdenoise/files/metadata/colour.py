@@ -1,7 +1,5 @@
 """Colour spaces: inks to RGB, and profiles for formats that have no other way to name a space."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """EXIF as bytes: the few values that must change are changed where they lie."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Collection, Sequence
 

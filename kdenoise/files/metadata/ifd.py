@@ -4,8 +4,6 @@ Libraries decode a tag's value and encode it anew, which changes text that is no
 maker notes away from their offsets. Here values stay bytes.
 """
 
-from __future__ import annotations
-
 import os
 import struct
 from collections.abc import Iterable

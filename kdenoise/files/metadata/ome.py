@@ -1,7 +1,5 @@
 """OME-XML: the sizes that it declares, and the names of files that it holds."""
 
-from __future__ import annotations
-
 import math
 import re
 import uuid

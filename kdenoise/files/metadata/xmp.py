@@ -1,7 +1,5 @@
 """XMP as bytes: only statements that have become false are edited."""
 
-from __future__ import annotations
-
 import re
 
 _ORIENTATION = re.compile(rb"""(tiff:Orientation(?:\s*=\s*["']|>))\d""")

@@ -1,7 +1,5 @@
 """Reading the pages of a TIFF stack one by one, after the file has been parsed and closed."""
 
-from __future__ import annotations
-
 import threading
 from contextlib import closing
 from pathlib import Path

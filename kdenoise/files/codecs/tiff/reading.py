@@ -1,7 +1,5 @@
 """Reading TIFF files, with their pages, axes, masks and tags."""
 
-from __future__ import annotations
-
 import logging
 import math
 import threading
@@ -286,7 +284,7 @@ def _settings(page: TiffPage, converted: bool, rgb: bool, axes: str) -> dict[str
 def _nodata(page: TiffPage) -> float | None:
     try:
         return float(page.tags.valueof(GDAL_NODATA, "").replace(",", "."))
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         return None
 
 

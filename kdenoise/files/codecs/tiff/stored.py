@@ -1,7 +1,5 @@
 """How a TIFF stores a picture: what its reader hands to its writer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

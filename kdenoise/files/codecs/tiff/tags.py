@@ -1,7 +1,5 @@
 """Which of a TIFF's tags denoising makes false, and what they should say instead."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Writing TIFF files: into a copy of the original where the pixels fit there, or else anew."""
 
-from __future__ import annotations
-
 import shutil
 import struct
 from collections import Counter
