@@ -205,6 +205,18 @@ def test_a_stack_that_is_cut_short_is_refused(options, kept):
     assert "cut short" in failure("a.tif", "b.tif")
 
 
+@pytest.mark.parametrize("planes", [1, 3])
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 128}, {"tile": (128, 128)}])
+def test_pixels_that_decode_too_short_are_not_made_up(planes, layout):
+    pixels = noise(planes, 256, 256)
+    tifffile.imwrite("a.tif", pixels, compression="lzw", photometric="minisblack", **layout)
+    with tifffile.TiffFile("a.tif", mode="r+") as file:
+        page = file.pages[-1]
+        counts = page.tags["TileByteCounts" if page.is_tiled else "StripByteCounts"]
+        counts.overwrite((*counts.value[:-1], counts.value[-1] // 3))
+    assert "lacks some of its pixels" in failure("a.tif", "b.tif")
+
+
 @pytest.mark.parametrize("options", [{}, {"dtype": "float32"}])
 def test_a_stack_with_one_page_for_all_planes(options):
     tifffile.imwrite("a.tif", noise(5, 32, 32), imagej=True, truncate=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tifffile import TiffFile, TiffPageSeries
 
+from kdenoise.files.codecs.tiff.damage import refusing_damage
 from kdenoise.files.pages import Pages
 
 
@@ -24,7 +25,7 @@ class PageReader:
 
         def page(number: int) -> np.ndarray:
             try:
-                with self._lock, closing(handle):
+                with self._lock, closing(handle), refusing_damage():
                     handle.open()
                     if block is None:
                         return series[number].asarray(maxworkers=1)  # type: ignore[union-attr]

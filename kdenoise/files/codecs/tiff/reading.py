@@ -1,8 +1,6 @@
 """Reading TIFF files, with their pages, axes, masks and tags."""
 
-import logging
 import math
-import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
+from kdenoise.files.codecs.tiff.damage import refusing_damage
 from kdenoise.files.codecs.tiff.page_reader import PageReader
 from kdenoise.files.codecs.tiff.stored import DESCRIPTION, GDAL_NODATA, IPTC, XMP, Page, Stored
 from kdenoise.files.limits import check_size, count_pixels
@@ -37,17 +36,12 @@ _PLAIN: dict[str, Any] = dict.fromkeys(("is_mmstack", "is_ndtiff", "is_mdgel", "
 _HELD_PAGES = 12  # of a stack that is read by pages: a plane, its neighbours and its result
 _CUT = "it is cut short or damaged: {} beyond the end of the file"
 
-# tifffile logs what it finds damaged and goes on, where we raise an error that names the file.
-_reading = threading.local()
-logging.getLogger("tifffile").addFilter(lambda _: not getattr(_reading, "now", False))
-
 Part = tuple[list[TiffPage], Any]  # pages, and the series or page that decodes them
 
 
 def read(path: Path, room: float, by_pages: str = "") -> list[Picture]:
-    _reading.now = True
     try:
-        with TiffFile(path, **_PLAIN) as file, path.open("rb") as handle:
+        with refusing_damage(), TiffFile(path, **_PLAIN) as file, path.open("rb") as handle:
             source = Directories(FileBytes(handle))
             parts = _parts(file, _pages(file, source))
             masked = any(_is_mask(pages[0]) for pages, _ in parts)
@@ -64,8 +58,6 @@ def read(path: Path, room: float, by_pages: str = "") -> list[Picture]:
             pictures[0] = replace(pictures[0], exif=tags)
     except tifffile.TiffFileError as error:
         raise ValueError(f"it is cut short or damaged: {error}") from None
-    finally:
-        _reading.now = False
     if not any(picture.role == "image" for picture in pictures):
         pictures[0] = replace(pictures[0], role="image")
     return _with_masks(pictures)
@@ -195,7 +187,7 @@ def _picture(
     read_pages: PageReader | None,
 ) -> Picture:
     page, axes, scientific = pages[0], part.axes, _is_scientific(file)
-    values: Any = read_pages(part) if read_pages else part.asarray()
+    values: Any = read_pages(part) if read_pages else part.asarray(maxworkers=1)
     if not _ends_as(axes, page):  # tifffile's own files may name their axes freely
         values = values.reshape(*values.shape[: _leading(values.shape, page)], *page.shape)
         axes = "Q" * (values.ndim - len(page.axes)) + page.axes

@@ -242,4 +242,4 @@ def _suits_jpeg(picture: Picture, extras: int) -> bool:
 
 
 def _as_jpeg(pixels: np.ndarray, level: int) -> bytes:
-    return bytes(imagecodecs.jpeg8_encode(pixels, level))
+    return bytes(imagecodecs.jpeg_encode(pixels, level))
