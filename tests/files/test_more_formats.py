@@ -75,6 +75,13 @@ def test_ten_bits_stay_deep(color, suffix):
     assert db(pixels / 1023, result.full_range().pixels / 65535, peak=1) > 35
 
 
+@pytest.mark.parametrize(("kind", "samples"), [("gray", 3), ("rgb", 5)])
+def test_further_channels_of_a_jxl_are_not_taken_for_colour(kind, samples):
+    pixels = np.zeros((20, 30, samples), np.uint8)
+    Path("a.jxl").write_bytes(imagecodecs.jpegxl_encode(pixels, photometric=kind, frames=False))
+    assert "further channels" in failure("a.jxl", "b.tif")
+
+
 def test_a_heic_keeps_all_of_its_images(color):
     file = pillow_heif.from_pillow(Image.fromarray(color[:64, :64]))
     file.add_from_pillow(Image.fromarray(color[64:128, :96]))

@@ -97,7 +97,7 @@ def write(file: IO[bytes], pictures: list[Picture], request: Request) -> None:
                 quality,
                 speed=_SPEED,
                 bitspersample=bits,
-                pixelformat=chroma.replace(":", ""),
+                pixelformat="YUV" + chroma.replace(":", ""),
                 primaries=primaries,
                 transfer=transfer,
                 matrix=6,

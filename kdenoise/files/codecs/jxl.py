@@ -35,10 +35,7 @@ def read(path: Path, room: float) -> list[Picture]:
     icc, found = decoder(data)[3:]
     boxes = dict(_unpacked(box.box_type, box.data) for box in found)
     pixels = imagecodecs.jpegxl_decode(data, numthreads=free_cores())  # upright
-    if pixels.shape[:2] not in (
-        (header["height"], header["width"]),
-        (header["width"], header["height"]),
-    ):
+    if pixels.size != area * header["channels"]:  # which counts colour and alpha alone
         raise ValueError("a JPEG XL with further channels or layers is not supported")
     tags, packet = boxes.get(b"Exif"), boxes.get(b"xml ")
     if tags and not tags.startswith((b"II", b"MM")):  # Pillow's plugin leaves this offset out
