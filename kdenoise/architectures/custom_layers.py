@@ -7,8 +7,8 @@ from keras import ops
 
 from kdenoise.pixels.axes import round_up
 
-Tensor = Any
-Shape = tuple[int | None, ...]
+type Tensor = Any
+type Shape = tuple[int | None, ...]
 
 
 @keras.saving.register_keras_serializable(package="kdenoise")

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-Add = Callable[..., object]  # a parser's `add_argument`
+type Add = Callable[..., object]  # a parser's `add_argument`
 
 MODEL = "a preset (see `kdenoise models`) or a model file"
 NOISE = "such as gaussian:25, gaussian:0-50, speckle:0.1, phone, film, microscope:5 or mixed"

@@ -16,7 +16,7 @@ from kdenoise.pixels.axes import Layout, planes
 from kdenoise.pixels.filling import filled
 from kdenoise.pixels.ranges import cast, check_numbers, fits_nominal, missing_values, to_unit, white
 
-Source = Location | np.ndarray | Sequence[Location | np.ndarray]
+type Source = Location | np.ndarray | Sequence[Location | np.ndarray]
 
 # The photographs that are inside scikit-image's wheel.
 _STOCK = (
@@ -34,8 +34,8 @@ class Stack:
     pixels: np.ndarray
 
 
-Mask = np.ndarray | None
-Masked = tuple[Stack, Mask]
+type Mask = np.ndarray | None
+type Masked = tuple[Stack, Mask]
 
 
 def stock_photos() -> list[Location]:

@@ -34,7 +34,7 @@ _ONE_THREAD = dict.fromkeys(
 _COMMAND = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _LOST = (OSError, EOFError, pickle.UnpicklingError)
 
-Worker = subprocess.Popen[bytes]
+type Worker = subprocess.Popen[bytes]
 
 
 def usual_processes() -> int:

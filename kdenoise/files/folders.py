@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kdenoise.files.catalog import is_image
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 
 def visible_files(folder: Path, problems: dict[Path, str] | None = None) -> list[Path]:

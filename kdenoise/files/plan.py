@@ -51,7 +51,7 @@ def make_plan(inputs: Sequence[Path], output: str | None, format: str | None = N
     return plan
 
 
-Names = Callable[[Path], dict[str, Path]]
+type Names = Callable[[Path], dict[str, Path]]
 
 
 def _add_folder(plan: Plan, source: Path, folder: Path, names_in: Names) -> None:

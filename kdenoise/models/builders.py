@@ -21,7 +21,7 @@ BUILDERS: dict[str, Callable[..., keras.Model]] = {
     "stack_unet": fast_unet.build_stack_unet,
 }
 
-Blueprint = tuple[str, dict[str, Any]]  # a builder's name, and its arguments beside the shape
+type Blueprint = tuple[str, dict[str, Any]]  # a builder's name, and its arguments beside the shape
 
 
 def builder_of(model: keras.Model) -> Blueprint | None:

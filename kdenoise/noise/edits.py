@@ -7,7 +7,7 @@ from numpy.random import Generator
 from kdenoise.noise.fields import enlarge, log_uniform, luma, uniforms
 from kdenoise.pixels.ranges import from_unit, to_unit
 
-Pair = tuple[np.ndarray, np.ndarray]  # noisy and clean
+type Pair = tuple[np.ndarray, np.ndarray]  # noisy and clean
 
 
 def jpeg(image: np.ndarray, rng: Generator, lowest_quality: int = 70) -> np.ndarray:

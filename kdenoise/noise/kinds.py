@@ -13,7 +13,7 @@ from kdenoise.noise import cameras, classic, sensor, world
 from kdenoise.pixels.axes import ChannelAxis, Layout, planes
 from kdenoise.pixels.ranges import check_nominal, check_pixels, from_unit, to_unit
 
-Level = float | tuple[float, float] | None
+type Level = float | tuple[float, float] | None
 
 # The function, and the level that applies when none is given.
 KINDS: dict[str, tuple[Callable[[np.ndarray, float, Generator], np.ndarray], float]] = {

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from kdenoise.noise.fields import log_uniform, normal, smooth, swell, turn
 
-Course = Callable[[int], np.ndarray]  # the plane at this distance; 0 is the one to be denoised
+type Course = Callable[[int], np.ndarray]  # the plane at this distance; 0 is the one to be denoised
 
 _TAPS = np.arange(-3, 4)  # of a Lanczos kernel
 

@@ -12,8 +12,8 @@ from kdenoise.noise.fields import log_uniform, luma
 
 USUAL_LEVEL = 75  # at which a noise's `scale` is 1
 
-Scene = Callable[[np.ndarray, Generator], np.ndarray]
-Degrade = Callable[[np.ndarray, float, Generator], np.ndarray]
+type Scene = Callable[[np.ndarray, Generator], np.ndarray]
+type Degrade = Callable[[np.ndarray, float, Generator], np.ndarray]
 
 
 def _between(noise: Degrade, low: float, high: float, power: float = 1) -> Degrade:

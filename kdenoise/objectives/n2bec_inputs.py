@@ -130,7 +130,7 @@ def _unit_tensor(images: Any) -> Any:
     return images[..., None] if images.shape.rank == 3 else images
 
 
-Image = tuple[np.ndarray, PixelRange]
+type Image = tuple[np.ndarray, PixelRange]
 
 
 def _images(stacks: Iterable[Stack], form: Form) -> list[Image]:

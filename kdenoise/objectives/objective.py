@@ -13,9 +13,9 @@ from kdenoise.objectives.trainer import Trainer
 
 SCRATCH, PRESET = "scratch", "preset"
 
-Scores = dict[str, float]
-Scorer = Callable[[keras.Model], Scores]
-Decisions = dict[str, Any]  # JSON, as a checkpoint keeps them for the rest of the run
+type Scores = dict[str, float]
+type Scorer = Callable[[keras.Model], Scores]
+type Decisions = dict[str, Any]  # JSON, as a checkpoint keeps them for the rest of the run
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-ChannelAxis = int | None | Literal["auto"]
-Window = tuple[slice, slice]  # rows and columns of a plane
+type ChannelAxis = int | Literal["auto"] | None
+type Window = tuple[slice, slice]  # rows and columns of a plane
 
 
 @dataclass(frozen=True)

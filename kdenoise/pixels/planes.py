@@ -11,8 +11,8 @@ import numpy as np
 from kdenoise.pixels.axes import Layout, drop_equal_channels
 from kdenoise.support.memo import Memo
 
-Index = tuple[int, ...]
-Line = Callable[[int], "Plane | None"]  # the plane at this distance along one axis, if there is one
+type Index = tuple[int, ...]
+type Line = Callable[[int], Plane | None]  # the plane at this distance along one axis
 
 _NO_MEMO = Memo(0)
 _REMEMBERED_PIXELS = 250_000_000  # of the planes in a memo, at a quarter of a byte each

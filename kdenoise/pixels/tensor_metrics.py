@@ -10,7 +10,7 @@ from keras import ops
 from kdenoise.pixels import metrics
 from kdenoise.pixels.ranges import white
 
-Tensor = Any
+type Tensor = Any
 
 # A model that was compiled with them names them in its file.
 for _function in (metrics.psnr, metrics.ssim):

@@ -9,7 +9,7 @@ import numpy as np
 
 from kdenoise.pixels.axes import Window, round_up
 
-Network = Callable[[np.ndarray], np.ndarray]
+type Network = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)

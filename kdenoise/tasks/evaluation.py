@@ -81,7 +81,7 @@ class Report(Table):
         return json.dumps({"summary": finite(summary), "images": images}, indent=2)
 
 
-Pairs = Iterator[tuple[str, np.ndarray, np.ndarray]]
+type Pairs = Iterator[tuple[str, np.ndarray, np.ndarray]]
 
 
 def _synthetic(images: Source, noise: Noise, seed: int) -> Pairs:

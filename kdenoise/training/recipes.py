@@ -17,7 +17,7 @@ from kdenoise.objectives.supervised import (
 )
 from kdenoise.training.networks import Network
 
-Optimizer = Callable[[Settings, int], keras.optimizers.Optimizer]  # given the total steps
+type Optimizer = Callable[[Settings, int], keras.optimizers.Optimizer]  # given the total steps
 
 
 def muon(settings: Settings, total_steps: int) -> keras.optimizers.Optimizer:

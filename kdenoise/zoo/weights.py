@@ -17,8 +17,8 @@ from kdenoise.zoo.presets import Preset, find
 if TYPE_CHECKING:
     import keras
 
-Source = Preset | str | os.PathLike[str]
-Weights = Source | None
+type Source = Preset | str | os.PathLike[str]
+type Weights = Source | None
 
 
 @contextmanager

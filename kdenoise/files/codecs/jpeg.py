@@ -17,7 +17,7 @@ from kdenoise.files.metadata.colour import cmyk_to_rgb
 from kdenoise.files.metadata.ifd import Directories
 from kdenoise.files.picture import Picture, Request
 
-Segment = tuple[str, bytes]  # as in Pillow's `applist`
+type Segment = tuple[str, bytes]  # as in Pillow's `applist`
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _LONGEST = 65533

@@ -16,7 +16,7 @@ from kdenoise.files.limits import check_size
 from kdenoise.files.metadata import colour
 from kdenoise.files.picture import Picture, Request
 
-Chunk = tuple[bytes, bytes]
+type Chunk = tuple[bytes, bytes]
 
 _SIGNATURE, _HEADER = 8, 33  # bytes up to the end of the signature, and of the IHDR chunk
 _DEPTH_AND_COLOUR = slice(8, 10)  # in IHDR

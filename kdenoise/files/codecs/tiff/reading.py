@@ -36,7 +36,7 @@ _PLAIN: dict[str, Any] = dict.fromkeys(("is_mmstack", "is_ndtiff", "is_mdgel", "
 _HELD_PAGES = 12  # of a stack that is read by pages: a plane, its neighbours and its result
 _CUT = "it is cut short or damaged: {} beyond the end of the file"
 
-Part = tuple[list[TiffPage], Any]  # pages, and the series or page that decodes them
+type Part = tuple[list[TiffPage], Any]  # pages, and the series or page that decodes them
 
 
 def read(path: Path, room: float, by_pages: str = "") -> list[Picture]:
