@@ -18,9 +18,9 @@ from kdenoise.zoo.presets import find
 # A noise, and the least PSNR on a crop of scikit-image's astronaut: about 0.2 dB under the score.
 FLOORS = {
     "fast_unet.color": ("gaussian:25", 31),
-    "fast_unet.gray": ("gaussian:25", 29.1),
-    "stack_unet.color": ("gaussian:25", 30),
-    "stack_unet.gray": ("gaussian:25", 28),
+    "fast_unet.gray": ("gaussian:25", 29.2),
+    "stack_unet.color": ("gaussian:25", 30.75),
+    "stack_unet.gray": ("gaussian:25", 29.05),
     "n2bec.gaussian": ("gaussian:25", 30.8),
     "n2bec.impulse": ("impulse:0.15", 33.6),
     "n2bec.rain": ("rain", 33.5),
