@@ -120,18 +120,22 @@ def gains(data):
 
 def flashes(data):
     """Spots on a still scene that last for the middle plane alone."""
-    yield ["noise", "height kept, single planes", "with neighbours", "ghost in the planes beside"]
+    yield ["spot", "noise", "height kept, single planes", "with neighbours", "strongest ghost"]
     rng, scene = np.random.default_rng(0), read(data / "test/bsd68")[0][:320, :320] * 0.3
     spots = np.zeros_like(scene)
     spots[20::40, 20::40] = 1
     peaks, spots = spots > 0, cv2.GaussianBlur(spots, (0, 0), 2)
-    clean = np.stack([scene] * 9)
-    clean[4] += 0.7 * spots / spots.max()
-    for name, noise in NOISES.items():
-        noisy = noise(clean, rng)
-        alone, together = (kdenoise.denoise(noisy, neighbors=use) for use in (False, True))
-        planes = alone[4], together[4], (together[3] + together[5]) / 2
-        yield [name, *(f"{100 * (each - scene)[peaks].mean() / 0.7:.0f} %" for each in planes)]
+    for title, height in {"bright": 0.7, "faint": 0.25}.items():
+        clean = np.stack([scene] * 9)
+        clean[4] += height * spots / spots.max()
+        for name, noise in NOISES.items():
+            noisy = noise(clean, rng)
+            alone, together = (
+                (kdenoise.denoise(noisy, neighbors=use) - scene)[:, peaks].mean(axis=1) / height
+                for use in (False, True)
+            )
+            shares = alone[4], together[4], np.delete(together, 4).max()
+            yield [title, name, *(f"{100 * share:z.0f} %" for share in shares)]
 
 
 def main():

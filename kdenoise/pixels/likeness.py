@@ -26,7 +26,8 @@ _TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pi
 _CHANGED = 25  # times the noise's own misfit, which no noise reaches by chance
 _BEYOND_CHANCE = 7  # standard errors
 _COPIED = 0.02  # a difference with less of a plane's fine power than this holds none of its noise
-_BLOCK = 64
+_BLOCK, _SMALL_BLOCK = 64, 16
+_SMALL_BLOCK_LUCK = 2  # the best small blocks have half the misfit of the whole, by chance
 
 # Planes are related if they reach one of these correlations within its misfit. A faint picture
 # correlates little, and grainy noise has a large misfit.
@@ -71,7 +72,8 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     if flow is not None and (related or alike or copies):
         back = _motion(b, a, *unaligned)
         flows = flow, np.zeros_like(flow) if back is None else back
-    limit = _misfit_of_noise(coarse, fine) * (_TOLERATED_IN_MOTION if flows else _TOLERATED)
+    tolerated = _TOLERATED_IN_MOTION if flows else _TOLERATED
+    limit = tolerated * max(1, _least_misfit(coarse, fine, _BLOCK))
     noise = float(np.mean(np.square(aligned - one))) / 2
     cells = _in_cells(fine)
     cells = cells[(_in_cells(a) > 0.25) & (cells > 0)]
@@ -85,7 +87,10 @@ def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
     A network would leave a faint ghost of that. Smaller changes it tells apart better than this.
     """
     coarse, fine = _powers(_gray(other - plane))
-    changed = _blur(coarse - _CHANGED * _misfit_of_noise(coarse, fine) * fine, 3) > 0
+    # Where spots flash all over a plane, only small blocks fit between them.
+    between = _SMALL_BLOCK_LUCK * _least_misfit(coarse, fine, _SMALL_BLOCK)
+    usual = max(1, min(_least_misfit(coarse, fine, _BLOCK), between))
+    changed = _blur(coarse - _CHANGED * usual * fine, 3) > 0
     # A spot whose core is in every plane, and its rim in only one, would come back too high.
     with_rims = cv2.dilate(changed.view(np.uint8), np.ones((7, 7), np.uint8))
     return cv2.copyTo(plane, with_rims, other).reshape(plane.shape)
@@ -113,11 +118,11 @@ def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.square(_blur(difference, 2)) / _WHITE, np.square(difference - _blur(difference, 1))
 
 
-def _misfit_of_noise(coarse: np.ndarray, fine: np.ndarray) -> float:
+def _least_misfit(coarse: np.ndarray, fine: np.ndarray, block: int) -> float:
     """That of the blocks that fit best. It is 1 for white noise, and more for grainy noise."""
-    grid = [max(1, side // _BLOCK) for side in coarse.shape[::-1]]
+    grid = [max(1, side // block) for side in coarse.shape[::-1]]
     blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
-    return max(1, float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1)))
+    return float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1))
 
 
 def _motion(
