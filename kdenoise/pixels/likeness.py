@@ -119,7 +119,7 @@ def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _least_misfit(coarse: np.ndarray, fine: np.ndarray, block: int) -> float:
-    """That of the blocks that fit best. It is 1 for white noise, and more for grainy noise."""
+    """That of the blocks that fit best: under 1 for white noise, and more for grainy noise."""
     grid = [max(1, side // block) for side in coarse.shape[::-1]]
     blocks = [cv2.resize(power, grid, interpolation=cv2.INTER_AREA) for power in (coarse, fine)]
     return float(np.quantile(blocks[0] / (blocks[1] + 1e-20), 0.1))
