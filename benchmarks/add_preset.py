@@ -3,13 +3,14 @@
     python benchmarks/add_preset.py dual_sep_ae.speckle mine.keras \\
         --purpose "..." --data "..." --terms "..." --command "kdenoise train ..."
 
-It writes the weights, the LiteRT file where the preset runs on one, the row of
+It writes the weights, the LiteRT graph where the preset runs on one, the row of
 weights/presets.json and the output that the tests pin. Run score_presets.py afterwards.
 """
 
 import argparse
 import io
 import json
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -18,6 +19,7 @@ import numpy as np
 import kdenoise
 from kdenoise.architectures.description import is_adaptive, total_stride
 from kdenoise.models.builders import builder_of
+from kdenoise.runtime.litert_file import LiteRTFile
 from kdenoise.runtime.tiling import measure_reach
 from kdenoise.zoo.presets import checksum
 
@@ -53,6 +55,13 @@ def halve(path):
         full.visititems(copy)
 
 
+def graph(model, weights):
+    """The model's LiteRT export, without the kernels that its weights file holds."""
+    with tempfile.TemporaryDirectory() as folder:
+        export = LiteRTFile(kdenoise.export(model, Path(folder, "model.tflite")).read_bytes())
+    return bytes(export.leave_kernels_in(weights.read_bytes()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("name")
@@ -72,7 +81,8 @@ def main():
         halve(files[".weights.h5"])
         model.load_weights(files[".weights.h5"])
     if network in (*UNETS, "dual_sep_ae"):
-        files[".tflite"] = kdenoise.export(model, ROOT / "weights" / f"{options.name}.tflite")
+        files[".graph"] = ROOT / "weights" / f"{options.name}.graph"
+        files[".graph"].write_bytes(graph(model, files[".weights.h5"]))
     table[options.name] = {
         "name": options.name,
         "network": network,

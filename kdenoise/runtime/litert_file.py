@@ -81,6 +81,24 @@ class LiteRTFile:
                 self._graph.operators.insert(0, widen)
         return self._without_unused()
 
+    def leave_kernels_in(self, weights: bytes) -> LiteRTFile:
+        """Drop each float16 kernel that a Keras weights file has too, and note its offset there."""
+        for tensor in self._graph.tensors:
+            buffer = self._model.buffers[tensor.buffer]
+            if tensor.type == schema.TensorType.FLOAT16 and buffer.data is not None:
+                kernel = np.moveaxis(buffer.data.view(np.float16).reshape(tensor.shape), 0, -1)
+                if (offset := weights.find(kernel.tobytes())) > 0:
+                    buffer.data, buffer.offset = None, offset
+        return self
+
+    def take_kernels_from(self, weights: bytes) -> LiteRTFile:
+        """Undo `leave_kernels_in`. Keras has the filters on the last axis, and LiteRT the first."""
+        for tensor in self._graph.tensors:
+            if (buffer := self._model.buffers[tensor.buffer]).offset:
+                kernel = np.ndarray(np.roll(tensor.shape, -1), np.float16, weights, buffer.offset)
+                buffer.data, buffer.offset = np.moveaxis(kernel, -1, 0).ravel().view(np.uint8), 0
+        return self
+
     def _operators(self, kind: int) -> list[schema.OperatorT]:
         codes = self._model.operatorCodes
         return [

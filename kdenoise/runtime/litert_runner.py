@@ -1,5 +1,6 @@
 """Running one of our `.tflite` files, without Keras or TensorFlow."""
 
+import copy
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -36,7 +37,8 @@ def interpreted(content: Callable[[], bytes]) -> Network:
     return network
 
 
-def litert_runner(path: Path) -> Runner:
+def litert_runner(path: Path, weights: Path | None = None) -> Runner:
+    """For an export, or for a preset's graph and the file that has its kernels."""
     content = path.read_bytes()
     try:
         file = LiteRTFile(content)
@@ -48,12 +50,14 @@ def litert_runner(path: Path) -> Runner:
             f"{path} does not say how it is to be run; make it with `kdenoise export`, "
             "version 0.5 or later"
         )
+    if weights:
+        file.take_kernels_from(weights.read_bytes())
 
     def network(content: Callable[[], bytes]) -> Network:
         return at_any_size(interpreted(content), told.height, told.width)
 
     return Runner(
-        network(lambda: content),
+        network(lambda: bytes(file) if weights else content),
         told.channels,
         told.adaptive,
         told.stride,
@@ -63,5 +67,5 @@ def litert_runner(path: Path) -> Runner:
         batch_pixels=20_000,
         fills_cores=False,
         neighbors=told.neighbors,
-        int8=network(lambda: bytes(file.to_int8())) if told.int8 else None,
+        int8=network(lambda: bytes(copy.deepcopy(file).to_int8())) if told.int8 else None,
     )

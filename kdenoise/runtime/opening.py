@@ -36,8 +36,10 @@ def runner_for(model: Model, device: str = "auto") -> Runner:
 @cache
 def _for_preset(name: str, device: str) -> Runner:
     preset = find(name)
-    if isinstance(preset, Preset) and ".tflite" in preset.sha256 and device != "gpu":
-        return _on_litert(preset.path(".tflite")) if device == "cpu" else _for_preset(name, "cpu")
+    if isinstance(preset, Preset) and ".graph" in preset.sha256 and device != "gpu":
+        if device == "auto":
+            return _for_preset(name, "cpu")
+        return _on_litert(preset.path(".graph"), preset.path())
     return _on_keras(name, device)
 
 
@@ -50,10 +52,10 @@ def _for_file(path: Path, device: str, *version: int) -> Runner:
     return _on_litert(path)
 
 
-def _on_litert(path: Path) -> Runner:
+def _on_litert(path: Path, weights: Path | None = None) -> Runner:
     from kdenoise.runtime.litert_runner import litert_runner
 
-    return litert_runner(path)
+    return litert_runner(path, weights)
 
 
 def _on_keras(model: Model, device: str) -> Runner:
