@@ -145,7 +145,7 @@ def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For every `FLOW_STEP`th pixel of one plane, how far away the other shows it."""
     low, high = np.quantile(one[::4, ::4], (0.001, 0.999))
     gain = 255 / (float(high - low) + 1e-9)
-    levels = [np.clip((x - low) * gain, 0, 255).astype(np.uint8) for x in (one, other)]
+    levels = [_blur((x - low) * gain, 0.55).clip(0, 255).astype(np.uint8) for x in (one, other)]
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)
     search.setGradientDescentIterations(12)

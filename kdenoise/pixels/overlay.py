@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from kdenoise.pixels.axes import Window
+from kdenoise.pixels.flashes import remove_flashes
 from kdenoise.pixels.likeness import without_changes
 from kdenoise.pixels.neighbors import CELL, Neighbor
 from kdenoise.pixels.planes import Plane
@@ -34,6 +35,7 @@ class Overlay:
                 np.copyto(values, own, where=self.plane.missing[window])
             np.minimum(np.maximum(values, low, out=values), high, out=values)
             planes[slot] = without_changes(values, own)
+        remove_flashes(own, planes[1 : 1 + len(neighbors)])
         return cv2.merge(planes).reshape(*own.shape[:2], -1)
 
     def _aligned(self, neighbor: Neighbor, window: Window, own: np.ndarray) -> np.ndarray:
