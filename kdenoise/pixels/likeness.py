@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 FLOW_STEP = 4  # pixels between the stored vectors of a flow
+FEW_PIXELS = 1024
 _WHITE = 0.026  # white noise's coarse power over its fine power
 _PLAINLY_MOVED = 7  # a misfit
 # The most excess in a still ground, as a share of its noise and of the whole excess.
@@ -26,6 +27,7 @@ _TOLERATED_IN_MOTION = 2.5  # a slight misalignment teaches blur, so doubtful pi
 _CHANGED = 25  # times the noise's own misfit, which no noise reaches by chance
 _BEYOND_CHANCE = 7  # standard errors
 _COPIED = 0.02  # a difference with less of a plane's fine power than this holds none of its noise
+_FURTHER = 2.5  # times the change at three times the distance; a steady one gives nine
 _BLOCK, _SMALL_BLOCK = 64, 16
 _SMALL_BLOCK_LUCK = 2  # the best small blocks have half the misfit of the whole, by chance
 
@@ -79,6 +81,18 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     cells = cells[(_in_cells(a) > 0.25) & (cells > 0)]
     calm = float(np.quantile(cells, 0.2)) ** 0.5 if cells.size else noise**0.5
     return Likeness(related, copies, alike, noise, calm, limit, flows)
+
+
+def in_sequence(planes: np.ndarray) -> bool:
+    """Whether planes, side by side on the last axis, differ by white noise alone, or else differ
+    more the further apart they lie. A shuffled set of pictures does neither."""
+
+    def powers(lag: int) -> list[float]:
+        both = _powers(planes[..., lag:] - planes[..., :-lag])
+        return [float(each[2:-2, 2:-2].mean()) for each in both]  # mirrored edges look coarse
+
+    (near, white), (far, _) = powers(1), powers(min(3, planes.shape[-1] - 1))
+    return near <= _ALIKE_AT_MOST * white or far - white > _FURTHER * (near - white)
 
 
 def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
@@ -168,6 +182,10 @@ def _moved(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
 def _correlation(one: np.ndarray, other: np.ndarray) -> float:
     """The best correlation of two planes' contrast as they shrink, which averages noise away."""
     best = 0.0
+    if one.size < FEW_PIXELS:  # too few to halve, or to rule chance out; `in_sequence` does that
+        a, b = (_blur(image, 0.8) - _blur(image, 3) for image in (one, other))
+        correlation = float(np.sum(a * b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-20))
+        best = correlation if correlation > 0.5 else 0
     for halvings in range(1, min(one.shape).bit_length() - 3):  # down to 8 pixels
         one, other = cv2.pyrDown(one), cv2.pyrDown(other)
         a, b = ((image - _blur(image, 2)).astype(float) for image in (one, other))

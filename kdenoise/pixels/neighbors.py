@@ -3,6 +3,7 @@
 Only adjacent planes are compared, once for the whole stack, and their motions are chained.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from itertools import chain, islice, zip_longest
 import cv2
 import numpy as np
 
-from kdenoise.pixels.likeness import FLOW_STEP, compare
+from kdenoise.pixels.likeness import FEW_PIXELS, FLOW_STEP, compare, in_sequence
 from kdenoise.pixels.planes import Line, Plane
 from kdenoise.pixels.survey import Survey, sample_blocks
 
@@ -47,12 +48,23 @@ def related_planes(plane: Plane, most: int) -> list[Neighbor]:
     if min(plane.pixels.shape[:2]) < _SMALLEST:
         return []
     found = []
-    for line in plane.lines:
+    for line in filter(_may_help, plane.lines):
         sides = (_side(line, step, most) for step in (-1, 1))
         turns = islice(filter(None, chain.from_iterable(zip_longest(*sides))), most)
         if nearest := list(islice(turns, 2)):
             found.append((np.mean([each.difference for each in nearest]), chain(nearest, turns)))
     return list(min(found, key=lambda each: each[0])[1]) if found else []
+
+
+def _may_help(line: Line) -> bool:
+    """Small planes, such as a set of digits, resemble each other by chance."""
+    own = line(0)
+    if own is None or math.prod(own.pixels.shape[:2]) >= FEW_PIXELS * _SHRINK**2:
+        return True
+    with np.errstate(all="ignore"):
+        planes = np.dstack([_sketch(each, 1) for each in filter(None, map(line, range(-4, 5)))])
+        planes = np.nan_to_num(planes - planes.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
+        return planes.shape[-1] > 1 and in_sequence(planes / (np.abs(planes).max() or 1))
 
 
 def _side(line: Line, step: int, most: int) -> Iterator[Neighbor]:
@@ -94,18 +106,16 @@ def _link(first: Plane, second: Plane) -> _Link:
     return _Link(helps or copies, copies, difference, flows)
 
 
-def _sketch(plane: Plane) -> np.ndarray:
+def _sketch(plane: Plane, shrink: int = _SHRINK) -> np.ndarray:
     """The plane in gray and shrunk, with NaN where it has no pixels."""
-    height, width = (side // _SHRINK for side in plane.pixels.shape[:2])
-    rows, bands = max(1, _BAND_PIXELS // (width * _SHRINK**2)), []
+    height, width = (side // shrink for side in plane.pixels.shape[:2])
+    rows, bands = max(1, _BAND_PIXELS // (width * shrink**2)), []
     for top in range(0, height, rows):
-        band = plane.part(
-            np.s_[top * _SHRINK : min(top + rows, height) * _SHRINK, : width * _SHRINK]
-        )
+        band = plane.part(np.s_[top * shrink : min(top + rows, height) * shrink, : width * shrink])
         values = band.pixels.astype(np.result_type(band.pixels.dtype, np.float32), order="C")
         if band.missing is not None:
             values[band.missing] = np.nan
-        values = cv2.resize(values, (width, len(values) // _SHRINK), interpolation=cv2.INTER_AREA)
+        values = cv2.resize(values, (width, len(values) // shrink), interpolation=cv2.INTER_AREA)
         bands.append(cv2.transform(values, np.full((1, 3), 1 / 3)) if values.ndim == 3 else values)
     sketch = np.concatenate(bands)[..., None]
     sketch[np.isinf(sketch)] = np.nan

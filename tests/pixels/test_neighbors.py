@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+import scipy.ndimage
 import skimage.data
 from conftest import db
 
@@ -34,6 +35,20 @@ def test_small_faint_planes_are_not_cut_apart_by_chance():
     y, x = np.mgrid[:48, :64]
     clean = np.stack([100 + 8 * np.sin(x / 3) * np.cos(y / 4)] * 12)
     assert gain(clean, noisy(clean)) > 1.5
+
+
+def test_a_small_volume_is_not_cut_apart():
+    volume = scipy.ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(20, 30, 40)), 2)
+    clean = 100 + 30 * volume / volume.std()
+    assert gain(clean, noisy(clean)) > 2
+
+
+def test_a_set_of_small_digits_loses_nothing():
+    rng, clean = np.random.default_rng(0), np.zeros((40, 32, 32), np.uint8)
+    for plane in clean:
+        corner = rng.integers(3, size=2) + np.array([7, 25])
+        cv2.putText(plane, str(rng.integers(10)), corner.tolist(), 0, 0.9, 255, 2, cv2.LINE_AA)
+    assert gain(clean, rng.poisson(clean / 32).astype(np.float32) * 32) > -0.05
 
 
 def test_evaluate_scores_a_stack_as_it_is_denoised(gray):
@@ -91,6 +106,19 @@ def test_a_flash_is_kept_and_leaves_no_ghost(gray, height):
     heights = (denoise(noisy(clean)) - clean[0])[:, peaks > 0].mean(axis=1)
     assert heights[3] > 0.9 * height
     assert np.abs(np.delete(heights, 3)).max() < 0.03 * 180
+
+
+@pytest.mark.parametrize("count", [2, 4, 9])
+def test_a_faint_flash_leaves_no_ghost(gray, count):
+    peaks = np.zeros(gray.shape)
+    peaks[20::40, 20::40] = 1
+    spots = cv2.GaussianBlur(peaks, (0, 0), 2)
+    still = noisy(np.stack([gray * 0.3] * count))
+    flashing = still.copy()
+    flashing[1] += 64 * spots / spots.max()
+    heights = (denoise(flashing) - denoise(still))[:, peaks > 0].mean(axis=1) / 64
+    assert heights[1] > 0.65
+    assert np.delete(heights, 1).max() < 0.04
 
 
 def test_a_flash_on_a_detailed_scene_does_not_grow():
