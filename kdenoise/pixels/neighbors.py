@@ -59,7 +59,7 @@ def related_planes(plane: Plane, most: int) -> list[Neighbor]:
 def _may_help(line: Line) -> bool:
     """Small planes, such as a set of digits, resemble each other by chance."""
     own = line(0)
-    if own is None or math.prod(own.pixels.shape[:2]) >= FEW_PIXELS * _SHRINK**2:
+    if own is None or math.prod(side // _SHRINK for side in own.pixels.shape[:2]) >= FEW_PIXELS:
         return True
     with np.errstate(all="ignore"):
         planes = np.dstack([_sketch(each, 1) for each in filter(None, map(line, range(-4, 5)))])

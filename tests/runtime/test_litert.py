@@ -11,8 +11,10 @@ import skimage.data
 from conftest import db, python
 
 import kdenoise
+from kdenoise.runtime.litert_file import LiteRTFile
 from kdenoise.runtime.opening import runner_for
 from kdenoise.support import threads
+from kdenoise.zoo.presets import find
 
 
 def photo(name, height, width):
@@ -87,6 +89,15 @@ assert "keras" not in sys.modules
 """
     python("-c", script)
     np.testing.assert_allclose(np.load("result.npy"), kdenoise.denoise(deep, model), atol=100)
+
+
+def test_a_presets_graph_and_weights_together_are_its_export():
+    preset = find("n2bec.rain")
+    export = kdenoise.export(preset.name, "m.tflite")
+    graph = bytes(LiteRTFile(export.read_bytes()).leave_kernels_in(preset.path().read_bytes()))
+    assert len(graph) < export.stat().st_size / 10
+    whole = LiteRTFile(graph).take_kernels_from(preset.path().read_bytes())
+    assert bytes(whole) == bytes(LiteRTFile(export.read_bytes()))
 
 
 def test_an_export_of_one_size_runs_at_any(noisy_gray):
