@@ -1,8 +1,8 @@
-"""Score the defaults on real and synthetic noise, beside a blur and the peers.
+"""Score the defaults on real and synthetic noise, beside the large preset and the peers.
 
     python benchmarks/quality.py DATA
 
-It writes the table in docs/quality.md, and the defaults' scores in weights/presets.json.
+It writes the table in docs/quality.md, and the presets' scores in weights/presets.json.
 docs/contributing.md describes the folders of DATA. The peers' weights are in DATA/peers.
 """
 
@@ -23,6 +23,7 @@ from kdenoise.pixels.axes import drop_equal_channels
 from kdenoise.zoo.presets import default_preset
 
 ROOT = Path(__file__).parent.parent
+LARGE = "fast_unet.large"
 BLURS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4)
 
 
@@ -85,11 +86,11 @@ def run_peer(folder, name, noisy):
 
 
 def scores(pairs, folder):
-    """The mean PSNR of the input, the best blur, the default and, given their folder, the peers."""
+    """The mean PSNR of the input, the best blur, our two and, given their folder, the peers."""
     rows = []
     for noisy, clean in pairs:
         results = [cv2.GaussianBlur(noisy, (0, 0), size).reshape(noisy.shape) for size in BLURS]
-        results.append(kdenoise.denoise(noisy))
+        results += [kdenoise.denoise(noisy, model) for model in (None, LARGE)]
         results += [run_peer(folder, name, noisy) for name in ("dncnn", "ffdnet") if folder]
         images = [noisy, *(np.clip(result, 0, 1) for result in results)]
         rows.append([min(100, cv2.PSNR(each, clean, 1)) for each in images])
@@ -102,14 +103,15 @@ def main():
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     table, page = ROOT / "weights" / "presets.json", ROOT / "docs" / "quality.md"
-    ours = {default_preset(channels): {} for channels in (1, 3)}
-    header = ["noise", "input", "best blur", "kdenoise", "DnCNN-B", "FFDNet", "published"]
+    ours = {default_preset(channels): {} for channels in (1, 3)} | {LARGE: {}}
+    header = ["noise", "input", "best blur", "default", "large", "DnCNN-B", "FFDNet", "published"]
     lines = [header, ["---"] * len(header)]
     for title, (pairs, with_peers, published) in TESTS.items():
         channels, figures = scores(pairs(data), data / "peers" if with_peers else None)
         ours[default_preset(channels)][title] = round(float(figures[2]), 2)
+        ours[LARGE][title] = round(float(figures[3]), 2)
         cells = [f"{figure:.2f}" if figure < 99 else "" for figure in figures]
-        lines.append([title, *cells, *[""] * (5 - len(cells)), published])
+        lines.append([title, *cells, *[""] * (6 - len(cells)), published])
         print(*lines[-1], sep=" | ", flush=True)
     text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     page.write_text(re.sub(r"(\|.*\n)+", text, page.read_text("utf-8"), count=1), "utf-8")

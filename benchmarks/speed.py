@@ -52,6 +52,7 @@ def methods(folder, channels):
     dncnn, ffdnet = peers.dncnn(folder, channels), peers.ffdnet(folder, channels, SIGMA)
     return {
         "kdenoise": (partial(kdenoise.denoise, neighbors=False), np.inf),
+        "kdenoise, large": (partial(kdenoise.denoise, model="fast_unet.large"), 3),
         "FFDNet, TensorFlow": (on_tensorflow(ffdnet), 25),
         "FFDNet, LiteRT": (on_litert(ffdnet), 3),
         "DnCNN-B, TensorFlow": (on_tensorflow(dncnn), 3),
@@ -65,13 +66,14 @@ def methods(folder, channels):
 def compare(chosen, clean, noisy):
     """Seconds and PSNR, by method. kdenoise takes the integers, and the others get floats."""
     results, floats = {}, to_unit(noisy)
+    ours = [name for name in chosen if name.startswith("kdenoise")]
 
     def run(name):
         planes = floats.reshape(-1, *floats.shape[-3:])
-        results[name] = chosen[name](noisy) if name == "kdenoise" else [*map(chosen[name], planes)]
+        results[name] = chosen[name](noisy) if name in ours else [*map(chosen[name], planes)]
 
     times = race(*(partial(run, name) for name in chosen), rounds=3)
-    results["kdenoise"] = to_unit(results["kdenoise"])
+    results |= {name: to_unit(results[name]) for name in ours}
     images = (np.clip(result, 0, 1).reshape(clean.shape) for result in results.values())
     scores = (kdenoise.psnr(clean, image) for image in images)
     return dict(zip(chosen, zip(times, scores, strict=True), strict=True))
@@ -92,7 +94,7 @@ def plot(points, path):
     figure = kdenoise.plot.Figure(figsize=(10, 3.8), layout="constrained")
     for axes, (title, results) in zip(figure.subplots(1, 2), points.items(), strict=True):
         for name, (time, psnr) in results.items():
-            marker = "*" if name == "kdenoise" else "s" if "LiteRT" in name else "o"
+            marker = "*" if "kdenoise" in name else "s" if "LiteRT" in name else "o"
             axes.semilogx(
                 1000 * time, psnr, marker, markersize=15 if marker == "*" else 7, label=name
             )
@@ -121,7 +123,7 @@ def main():
     clean = np.stack([photo(1, 0.25)[0]] * 8)
     stack = kdenoise.add_noise(from_unit(clean, np.dtype(np.uint16)), "gaussian", SIGMA, seed=0)
     known = methods(options.peers, 1).items()
-    chosen = {name: method for name, (method, _) in known if name.startswith(("kdenoise", "FFD"))}
+    chosen = {name: method for name, (method, _) in known if name == "kdenoise" or "FFD" in name}
     show("16 bits, 8×512×512", compare(chosen, clean, stack))
     if options.plot:
         plot(points, options.plot)
