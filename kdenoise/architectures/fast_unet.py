@@ -72,7 +72,7 @@ def build_fast_unet(
 
     Args:
         input_shape: (height, width, 1 or 3), with any sides or None.
-        weights: None, "gray", "color", or a file.
+        weights: None, "gray", "color", "large" (for 3 channels), or a file.
         widths: Channels at a half, a quarter, ... of the resolution. By default, what
             `weights` has, or without weights (32, 64, 128) for gray and (48, 80, 128) for colour.
         blocks: Residual blocks at each level on the way down, and then on the way up.

@@ -19,6 +19,7 @@ from kdenoise.zoo.presets import find
 FLOORS = {
     "fast_unet.color": ("gaussian:25", 31),
     "fast_unet.gray": ("gaussian:25", 29.2),
+    "fast_unet.large": ("gaussian:25", 31.1),
     "stack_unet.color": ("gaussian:25", 30.75),
     "stack_unet.gray": ("gaussian:25", 29.05),
     "n2bec.gaussian": ("gaussian:25", 30.8),
@@ -103,6 +104,13 @@ def test_tiled_equals_whole(preset, change_runners):
     whole = kdenoise.denoise(noisy, preset.name)
     change_runners(tile_pixels=30_000, int8=None)
     np.testing.assert_allclose(kdenoise.denoise(noisy, preset.name), whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["gray", "color"])
+def test_the_large_preset_is_better_than_the_default_on_impulses(kind, request):
+    clean = request.getfixturevalue(kind)
+    usual, large = (kdenoise.evaluate(m, clean, "impulse:0.15") for m in (None, "fast_unet.large"))
+    assert large.psnr > usual.psnr
 
 
 def test_builders_take_a_tag():
