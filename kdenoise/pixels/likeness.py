@@ -84,15 +84,15 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
 
 
 def in_sequence(planes: np.ndarray) -> bool:
-    """Whether planes, side by side on the last axis, differ by white noise alone, or else differ
-    more the further apart they lie. A shuffled set of pictures does neither."""
+    """Whether the planes of an array differ by white noise alone, or else differ more the
+    further apart they lie. A shuffled set of pictures does neither."""
 
-    def powers(lag: int) -> list[float]:
-        both = _powers(planes[..., lag:] - planes[..., :-lag])
-        return [float(each[2:-2, 2:-2].mean()) for each in both]  # mirrored edges look coarse
+    def powers(lag: int) -> np.ndarray:
+        each = np.array([_powers(difference) for difference in planes[lag:] - planes[:-lag]])
+        return each[..., 2:-2, 2:-2].mean(axis=(0, 2, 3))  # mirrored edges look coarse
 
-    (near, white), (far, _) = powers(1), powers(min(3, planes.shape[-1] - 1))
-    return near <= _ALIKE_AT_MOST * white or far - white > _FURTHER * (near - white)
+    (near, white), (far, _) = powers(1), powers(min(3, len(planes) - 1))
+    return bool(near <= _ALIKE_AT_MOST * white or far - white > _FURTHER * (near - white))
 
 
 def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:

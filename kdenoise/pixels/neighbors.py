@@ -62,9 +62,10 @@ def _may_help(line: Line) -> bool:
     if own is None or math.prod(side // _SHRINK for side in own.pixels.shape[:2]) >= FEW_PIXELS:
         return True
     with np.errstate(all="ignore"):
-        planes = np.dstack([_sketch(each, 1) for each in filter(None, map(line, range(-4, 5)))])
-        planes = np.nan_to_num(planes - planes.mean(axis=-1, keepdims=True), posinf=0, neginf=0)
-        return planes.shape[-1] > 1 and in_sequence(planes / (np.abs(planes).max() or 1))
+        nearby = filter(None, map(line, range(-4, 5)))
+        planes = np.stack([_sketch(each, 1)[..., 0] for each in nearby])
+        planes = np.nan_to_num(planes - planes.mean(axis=0), posinf=0, neginf=0)
+        return len(planes) > 1 and in_sequence(planes / (np.abs(planes).max() or 1))
 
 
 def _side(line: Line, step: int, most: int) -> Iterator[Neighbor]:

@@ -43,6 +43,12 @@ def test_a_small_volume_is_not_cut_apart():
     assert gain(clean, noisy(clean)) > 2
 
 
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_few_small_planes_of_a_still_scene_gain(gray, count):
+    clean = np.stack([gray[60:90, 40:100]] * count)
+    assert gain(clean, noisy(clean)) > 0.5
+
+
 def test_a_set_of_small_digits_loses_nothing():
     rng, clean = np.random.default_rng(0), np.zeros((40, 32, 32), np.uint8)
     for plane in clean:
