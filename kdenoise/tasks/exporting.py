@@ -109,7 +109,23 @@ def _onnx(model: keras.Model, path: Path) -> None:
     import tf2onnx
 
     _, named = _serving(_prepared(model))
-    tf2onnx.convert.from_function(named, named.input_signature, opset=17, output_path=str(path))
+    converted, _ = tf2onnx.convert.from_function(named, named.input_signature, opset=17)
+    _drop_extra_axes(converted.graph)
+    path.write_bytes(converted.SerializeToString())
+
+
+def _drop_extra_axes(graph: Any) -> None:
+    """tf2onnx can put axes of 1 before a last Reshape's, and lose the Squeeze that follows."""
+    from onnx import helper
+
+    [output] = graph.output
+    axes = output.type.tensor_type.shape.dim
+    if extra := list(range(len(axes) - 4)):
+        [last] = (node for node in graph.node if output.name in node.output)
+        last.output[0] = "with_extra_axes"
+        graph.node.append(helper.make_node("Constant", [], ["extra_axes"], value_ints=extra))
+        graph.node.append(helper.make_node("Squeeze", [*last.output, "extra_axes"], [output.name]))
+        del axes[: len(extra)]
 
 
 def _keras(model: keras.Model, path: Path) -> None:
