@@ -7,6 +7,8 @@ but they stand out against all of the others together.
 import cv2
 import numpy as np
 
+from kdenoise.pixels.likeness import gray
+
 _STANDS_OUT = 4  # standard deviations of the other planes
 _AROUND = np.ones((3, 3), np.uint8)
 
@@ -18,8 +20,7 @@ def remove_flashes(own: np.ndarray, neighbors: list[np.ndarray]) -> None:
     halves = np.stack([_halved(plane) for plane in (own, *neighbors)])
     count, sides = len(halves), own.shape[1::-1]
     halves -= halves.mean(axis=0)
-    coarse = halves if own.shape[-1] == 1 else halves @ np.full((3, 1), 1 / 3, np.float32)
-    powers = np.square([cv2.GaussianBlur(each, (5, 5), 0.9) for each in coarse])
+    powers = np.square([cv2.GaussianBlur(gray(each), (5, 5), 0.9) for each in halves])
     total = powers.sum(axis=0)
     powers *= count / (count - 1)  # each plane's part in the sum of squares
     for plane, excess, power in zip(neighbors, halves[1:], powers[1:], strict=True):

@@ -50,13 +50,13 @@ class Likeness:
 
     def agreement(self, patch: np.ndarray, partner: np.ndarray) -> np.ndarray:
         """True at the pixels where two aligned patches differ only by noise."""
-        coarse, fine = _powers(_gray(partner - patch))
+        coarse, fine = _powers(gray(partner - patch))
         return _blur(coarse, 3) <= self.limit * _blur(fine, 3)
 
 
 def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
     """Two float32 planes of one shape, (height, width, channels), in one adaptive pixel range."""
-    a, b = _gray(one), _gray(other)
+    a, b = gray(one), gray(other)
     coarse, fine = unaligned = _powers(b - a)
     flow, aligned = None, other
     error = (_CHANCE_PIXELS / a.size) ** 0.5
@@ -64,7 +64,7 @@ def compare(one: np.ndarray, other: np.ndarray) -> Likeness:
         flow = _motion(a, b, coarse, fine)
     if flow is not None:
         aligned = _moved(other, flow)
-        coarse, fine = _powers(_gray(aligned) - a)
+        coarse, fine = _powers(gray(aligned) - a)
 
     copies = bool(fine.sum() <= _COPIED * _powers(a)[1].sum())
     misfit, correlation = coarse.sum() / (fine.sum() + 1e-20), _correlation(a, b)
@@ -100,7 +100,7 @@ def without_changes(other: np.ndarray, plane: np.ndarray) -> np.ndarray:
 
     A network would leave a faint ghost of that. Smaller changes it tells apart better than this.
     """
-    coarse, fine = _powers(_gray(other - plane))
+    coarse, fine = _powers(gray(other - plane))
     # Where spots flash all over a plane, only small blocks fit between them.
     between = _SMALL_BLOCK_LUCK * _least_misfit(coarse, fine, _SMALL_BLOCK)
     usual = max(1, min(_least_misfit(coarse, fine, _BLOCK), between))
@@ -119,12 +119,12 @@ def sources(flow: np.ndarray, corner: tuple[int, ...], sides: tuple[int, ...]) -
     return places + shifts
 
 
+def gray(image: np.ndarray) -> np.ndarray:
+    return image[..., 0] if image.shape[-1] == 1 else cv2.transform(image, np.full((1, 3), 1 / 3))
+
+
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma)
-
-
-def _gray(image: np.ndarray) -> np.ndarray:
-    return image[..., 0] if image.shape[-1] == 1 else cv2.transform(image, np.full((1, 3), 1 / 3))
 
 
 def _powers(difference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

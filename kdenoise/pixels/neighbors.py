@@ -12,7 +12,7 @@ from itertools import chain, islice, zip_longest
 import cv2
 import numpy as np
 
-from kdenoise.pixels.likeness import FEW_PIXELS, FLOW_STEP, compare, in_sequence
+from kdenoise.pixels.likeness import FEW_PIXELS, FLOW_STEP, compare, gray, in_sequence
 from kdenoise.pixels.planes import Line, Plane
 from kdenoise.pixels.survey import Survey, sample_blocks
 
@@ -63,7 +63,8 @@ def _may_help(line: Line) -> bool:
         return True
     with np.errstate(all="ignore"):
         nearby = filter(None, map(line, range(-4, 5)))
-        planes = np.stack([_sketch(each, 1)[..., 0] for each in nearby])
+        sketches = [each.memo(each.key, partial(_sketch, each, 1)) for each in nearby]
+        planes = np.stack(sketches)[..., 0]
         planes = np.nan_to_num(planes - planes.mean(axis=0), posinf=0, neginf=0)
         return len(planes) > 1 and in_sequence(planes / (np.abs(planes).max() or 1))
 
@@ -117,7 +118,7 @@ def _sketch(plane: Plane, shrink: int = _SHRINK) -> np.ndarray:
         if band.missing is not None:
             values[band.missing] = np.nan
         values = cv2.resize(values, (width, len(values) // shrink), interpolation=cv2.INTER_AREA)
-        bands.append(cv2.transform(values, np.full((1, 3), 1 / 3)) if values.ndim == 3 else values)
+        bands.append(gray(values) if values.ndim == 3 else values)
     sketch = np.concatenate(bands)[..., None]
     sketch[np.isinf(sketch)] = np.nan
     return sketch

@@ -46,6 +46,24 @@ def test_each_format_runs_alone_at_odd_sizes():
     python("-c", CHECK, *models)
 
 
+def test_onnx_has_four_axes_even_if_the_converter_leaves_five(monkeypatch):
+    import onnxruntime
+    import tensorflow as tf
+    import tf2onnx
+
+    convert = tf2onnx.convert.from_function
+
+    def with_five_axes(function, signature, **options):
+        faulty = tf.function(lambda noisy: {"denoised": function(noisy)["denoised"][None]})
+        return convert(faulty, signature, **options)
+
+    monkeypatch.setattr(tf2onnx.convert, "from_function", with_five_axes)
+    model, image = tiny_unet(), np.random.default_rng(0).random((2, 9, 9, 1), dtype=np.float32)
+    session = onnxruntime.InferenceSession(kdenoise.export(model, "m.onnx"))
+    [result] = session.run(None, {"noisy": image})
+    np.testing.assert_allclose(result, model(image).numpy(), atol=1e-5, strict=True)
+
+
 def test_exporting_twice_replaces_only_an_export():
     import tensorflow as tf
 
